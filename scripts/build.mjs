@@ -1,0 +1,30 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, rmSync } from "node:fs";
+import { build } from "esbuild";
+
+for (const folder of process.argv.includes("--types") ? ["dist"] : ["dist/chunks"]) {
+  rmSync(folder, { recursive: true, force: true });
+}
+
+// Split, so that a command loads LangGraph, Ink or a model provider only when it needs one.
+await build({
+  entryPoints: {
+    cli: "src/cli/main.ts",
+    index: "src/index.ts",
+  },
+  outdir: "dist",
+  chunkNames: "chunks/[name]-[hash]",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  packages: "external",
+  logLevel: "warning",
+});
+chmodSync("dist/cli.js", 0o755);
+
+if (process.argv.includes("--types")) {
+  const emit = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--rootDir", "src"];
+  execFileSync("npx", ["tsc", ...emit, "--outDir", "dist/types"], { stdio: "inherit" });
+}

@@ -1,0 +1,3 @@
+import type { Builtin } from "../runtime/workflow.ts";
+
+export const BUILTINS: readonly Builtin[] = [];

@@ -1,0 +1,65 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { AppClient } from "../app/client.ts";
+import { type ProjectConfig, readConfig } from "../app/config.ts";
+import { Output, shellQuote } from "./output.ts";
+
+export interface Cli {
+  output: Output;
+  config: ProjectConfig;
+  /** `--db` as given, if it was. */
+  db: string | undefined;
+  /** Opens the database on first use. It is closed when the command ends. */
+  client(): Promise<AppClient>;
+}
+
+function programWords(command: Command, db: string | undefined): string[] {
+  const program = process.env.npm_lifecycle_event ? "npx meta-harness" : "meta-harness";
+  if (db === undefined || command.parent?.getOptionValueSource("db") === "config") return [program];
+  // A URL's password must not be printed; `pg` also reads it from PGPASSWORD.
+  const shown = db.replace(/^(\w+:\/\/[^:/]*):.*@/, "$1@").replace(/password=[^&]*&?/, "");
+  return [program, "--db", shellQuote(shown)];
+}
+
+/** Wraps a command's handler, which gets the command's arguments and then its options. */
+export function action<Args extends unknown[]>(
+  handler: (cli: Cli, ...args: Args) => Promise<void>,
+): (this: Command, ...args: unknown[]) => Promise<void> {
+  return async function (...args) {
+    const { db, json } = this.optsWithGlobals<{ db?: string; json?: boolean }>();
+    let opened: Promise<AppClient> | undefined;
+    const cli: Cli = {
+      output: new Output(json === true, programWords(this, db)),
+      config: await readConfig(),
+      db,
+      client: () => {
+        opened ??= import("../app/client.ts").then((module) => module.openClient({ db }));
+        return opened;
+      },
+    };
+    try {
+      await handler(cli, ...(args as Args));
+    } finally {
+      await opened?.then(
+        (client) => client.close(),
+        () => {},
+      );
+    }
+  };
+}
+
+/** A parser for an option that takes a whole number. */
+export const wholeNumber =
+  (least: number, most = Number.MAX_SAFE_INTEGER) =>
+  (text: string): number => {
+    const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+    if (value >= least && value <= most) return value;
+    const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
+    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+  };
+
+/** A parser for an option that takes seconds, dollars or a share. */
+export function amount(text: string): number {
+  const value = text.trim() === "" ? Number.NaN : Number(text);
+  if (Number.isFinite(value) && value >= 0) return value;
+  throw new InvalidArgumentError("Give a number that is not negative, such as 2.5.");
+}

@@ -1,0 +1,11 @@
+import type { Command } from "commander";
+
+/** In the order of the help. A command's file imports its rooms inside its handler, to keep the start quick. */
+export const COMMANDS: Record<string, Command[]> = {
+  "Get started:": [],
+  "Run workflows:": [],
+  "Look at runs:": [],
+  "Improve a harness:": [],
+  "Move and show results:": [],
+  "Operate:": [],
+};

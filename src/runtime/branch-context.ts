@@ -1,0 +1,103 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { ExecOptions, ExecResult, Sandbox, SandboxSpec } from "../sandbox/sandbox.ts";
+import type { Blobs } from "../store/blobs.ts";
+import { MetaHarnessError } from "../store/errors.ts";
+import type { PauseReason, Spend } from "../store/records.ts";
+import type { Reader } from "./client-api.ts";
+
+/** A `defineWorkflow` value, a graph that the workflow's file exports, or the name of such an export. */
+export type Spawnable = object | string;
+
+/** What a step or node knows of the branch that runs it. */
+export interface BranchContext {
+  readonly id: string;
+  readonly runId: string;
+  /** This claim's private copy of the branch's folder. Throws if the branch has none. */
+  readonly workspace: string;
+  /** Fires when the branch is cancelled or handed back, the lease is lost, or the step times out. */
+  readonly signal: AbortSignal;
+  /** The same for every attempt at this step, and different in a fork. */
+  readonly idempotencyKey: string;
+  /** Runs a shell command in the workspace. */
+  exec(command: string, options?: ExecOptions): Promise<ExecResult>;
+  /** Adds an event to the run's log, in the commit of this step. */
+  emit(type: string, data?: unknown): void;
+  /** Makes a child branch, once for each key, and gives its id. */
+  spawn(key: string, workflow: Spawnable, input?: unknown): Promise<string>;
+  /**
+   * The results of children, named by id or key; throws if one failed. While they run the branch waits
+   * without a slot, and the step that called this runs again when they have ended.
+   */
+  join<Result = unknown>(child: string): Promise<Result>;
+  join<Result = unknown>(children: readonly string[]): Promise<Result[]>;
+}
+
+export interface ChildOptions {
+  name?: string;
+  /** The tree that its workspace starts from. It must be in this run's blobs. */
+  workspace?: string;
+  sandbox?: SandboxSpec;
+  /** For work that a snapshot cannot hold: every claim starts from the input again, and forks are refused. */
+  restartsWhole?: boolean;
+}
+
+export type ChildOutcome<Result = unknown> =
+  | { branchId: string; status: "completed"; result: Result }
+  | { branchId: string; status: "failed" | "cancelled"; error: string };
+
+export interface Reservation {
+  /** Replaces the worst case by what was really spent. */
+  settle(spent: Spend): Promise<void>;
+}
+
+/** What the built-in workflows get beyond users' workflows. It is not public, so it is free to change. */
+export interface HostContext extends BranchContext {
+  readonly name: string;
+  readonly blobs: Blobs;
+  /** Reads the store, other runs included. Keep what you read in the step's result: it may differ next time. */
+  readonly reader: Reader;
+  /** A string names a built-in. */
+  spawn(key: string, workflow: Spawnable, input?: unknown, options?: ChildOptions): Promise<string>;
+  /** As `join`, but a child's failure is an outcome, not an error. */
+  settle<Result = unknown>(children: readonly string[]): Promise<ChildOutcome<Result>[]>;
+  /** The workspace's tree as it is now. */
+  snapshot(): Promise<string>;
+  /** The sandbox behind `exec`: opened on first use, closed with the claim. */
+  sandbox(): Promise<Sandbox>;
+  /** Sets the worst case against the run's cap. If it does not fit, the branch waits and the step runs again. */
+  reserve(worstCase: Spend, options?: { fromSetAside?: boolean }): Promise<Reservation>;
+  /** Keeps this much of the run's cap for reservations that are `fromSetAside`. */
+  setAside(amount: Spend): Promise<void>;
+  /**
+   * Makes the branch wait for `resume`, after which the step runs again. A pause with a key returns at once
+   * on that second run; one without never returns. In a graph it leaves by throwing: see `isSuspension`.
+   */
+  pause(reason: PauseReason, message: string, key?: string): Promise<void>;
+  /** Writes a long-term item now, under the fence. `undefined` removes it. */
+  putItem(namespace: readonly string[], key: string, value: unknown): Promise<void>;
+  /** A passing note for whoever watches in this process. It is not stored. */
+  progress(text: string): void;
+}
+
+/** True for what `join`, `settle`, `reserve` and `pause` throw inside a graph. A `catch` must throw it on. */
+export function isSuspension(error: unknown): boolean {
+  return (error as { is_bubble_up?: unknown } | null)?.is_bubble_up === true;
+}
+
+export const runningStep = new AsyncLocalStorage<() => HostContext>();
+
+export function hostBranch(): HostContext {
+  const context = runningStep.getStore();
+  if (!context) {
+    throw new MetaHarnessError(
+      "outside_step",
+      "currentBranch() works only inside a step or node that meta-harness runs. Start it with: meta-harness run FILE",
+    );
+  }
+  return context();
+}
+
+/** The branch that runs the calling step or node. */
+export function currentBranch(): BranchContext {
+  return hostBranch();
+}

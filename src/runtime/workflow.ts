@@ -1,0 +1,46 @@
+import type { BranchContext } from "./branch-context.ts";
+
+export interface StepOptions {
+  /** Attempts after the first. None by default. */
+  retries?: number;
+  /** The wait before the first retry, doubled for each later one and jittered. 200 ms by default. */
+  backoffMs?: number;
+  maxBackoffMs?: number;
+  /** The limit for one attempt. */
+  timeoutMs?: number;
+}
+
+export interface WorkflowContext extends Pick<BranchContext, "spawn" | "join"> {
+  /** In a thread, what the last completed turn returned. */
+  readonly previous: unknown;
+  /** Runs `work` unless its result is already committed, and gives that result. */
+  step<Result>(name: string, work: () => Result | Promise<Result>, options?: StepOptions): Promise<Result>;
+  /** Waits, holding no worker, for `meta-harness answer`. */
+  ask<Answer = unknown>(name: string, question?: unknown): Promise<Answer>;
+  /** Waits, holding no worker. Restarts do not extend it. */
+  sleep(name: string, ms: number): Promise<void>;
+}
+
+export interface Workflow<Input = unknown, Result = unknown> {
+  readonly kind: "meta-harness/workflow";
+  run(input: Input, context: WorkflowContext): Result | Promise<Result>;
+}
+
+/** Makes plain async code durable. Outside its steps the code must be deterministic: it runs again on every resume. */
+export function defineWorkflow<Input, Result>(
+  run: (input: Input, context: WorkflowContext) => Result | Promise<Result>,
+): Workflow<Input, Result> {
+  return { kind: "meta-harness/workflow", run };
+}
+
+export function isWorkflow(value: unknown): value is Workflow {
+  return (value as Partial<Workflow> | null)?.kind === "meta-harness/workflow";
+}
+
+/** A workflow that ships with the product. Raise `version` when stored branches could not run on the new code. */
+export interface Builtin {
+  name: string;
+  version: number;
+  /** Gives a `Workflow` or a LangGraph graph. Import it here, so that a worker loads only what it runs. */
+  load(): Promise<object>;
+}
