@@ -1,0 +1,62 @@
+// These records are a search's state, which `show` prints and `--mod` names: hence the snake_case keys.
+
+export interface TaskCounts {
+  id: string;
+  passed: number;
+  failed: number;
+  unscored: number;
+}
+
+export interface CandidateScore {
+  passed: number;
+  failed: number;
+  unscored: number;
+  accuracy: number;
+  /** Over all trials, the prefixes that they share with their parents' included. */
+  tokens: number;
+  /** Null if the model has no price. */
+  cost_usd: number | null;
+  model: string;
+  sandbox: string | null;
+  /** The model or the benchmark was a stand-in, so this is no measurement. */
+  fixture: boolean;
+  tasks: TaskCounts[];
+  /** The benchmark whose children are the trials. Null under `--mock-bench`; in another run under `--baseline`. */
+  branch_id: string | null;
+}
+
+/** A harness with a parent and a hypothesis. */
+export interface Candidate {
+  /** Unique along one line of a search. Two forks may each have a candidate of one name. */
+  name: string;
+  iteration: number;
+  parent: string | null;
+  /** The hash of its tree, in the run's blobs. Null if the proposer named files that could not be taken. */
+  harness: string | null;
+  hypothesis: string;
+  changes: string;
+  /** The change in accuracy that the proposer expects, from -1 to 1. */
+  predicted_delta: number | null;
+  /** Why it was refused or could not be scored. */
+  problem: string | null;
+  score: CandidateScore | null;
+}
+
+export interface ScoredCandidate extends Candidate {
+  harness: string;
+  score: CandidateScore;
+}
+
+/** The name of the starting harness, which iteration 0 scores. */
+export const BASELINE = "baseline";
+/** In `RUN/NAME`, stands for the most accurate candidate observed. */
+export const BEST = "best";
+
+export const isScored = (candidate: Candidate): candidate is ScoredCandidate =>
+  candidate.score !== null && candidate.harness !== null;
+
+/** Nearest first. */
+export function ancestorsOf(candidate: Candidate, candidates: readonly Candidate[]): Candidate[] {
+  const parent = candidates.find(({ name }) => name === candidate.parent);
+  return parent && parent.iteration < candidate.iteration ? [parent, ...ancestorsOf(parent, candidates)] : [];
+}

@@ -1,0 +1,61 @@
+import type { Candidate, CandidateScore } from "./candidate.ts";
+import type { Frontier } from "./frontier.ts";
+
+export const SEARCH_WORKFLOW = "search";
+
+/** One session of the proposer. */
+export interface Session {
+  iteration: number;
+  /** Why it gave no candidate. */
+  problem: string | null;
+  /** A tree that holds its prompts, transcript and report. */
+  record: string | null;
+  /** Null where the proposer does not say, and for the mock, so that a mock search ends in one state every time. */
+  duration_ms: number | null;
+  turns: number | null;
+  tokens: number | null;
+  cost_usd: number | null;
+  /** It could read neither the held-out tasks nor the database. */
+  isolated: boolean;
+}
+
+/** One test of a candidate against the incumbent on the held-out tasks. */
+export interface Look {
+  /** The iteration after which it was taken. */
+  iteration: number;
+  incumbent: string;
+  candidate: string;
+  /** As `compare --json` gives it. */
+  verdict: {
+    verdict: "promote" | "reject" | "inconclusive";
+    difference: number;
+    interval: readonly [number, number];
+    p_value: number;
+    tasks: number;
+  };
+  holdout_isolated: boolean;
+  branch_id: string;
+}
+
+export interface SearchState {
+  /** The iteration under way or just finished. Iteration 0 scores the starting harness. */
+  iteration: number;
+  budget: number;
+  trials: number;
+  model: string;
+  /** Text for the proposer. */
+  hint: string;
+  /** The tree of the starting harness. A fork that changes it has that harness scored next. */
+  harness: string;
+  /** In order. A candidate is added once it is scored or refused, and never changes. */
+  candidates: Candidate[];
+  /** This iteration's candidates, on their way through validation and the benchmark. */
+  pending: Candidate[];
+  sessions: Session[];
+  frontier: Frontier;
+  /** The winner run again on the search tasks. It is not a held-out result. */
+  full_eval: { candidate: string; score: CandidateScore } | null;
+  looks: Look[];
+  /** The last candidate that passed the gate. */
+  promoted: string | null;
+}
