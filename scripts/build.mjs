@@ -24,6 +24,15 @@ await build({
 });
 chmodSync("dist/cli.js", 0o755);
 
+// What the HTML pages embed.
+await build({
+  entryPoints: { replay: "src/cli/pages/replay/browser.ts", style: "src/cli/pages/style.css" },
+  outdir: "dist/pages",
+  bundle: true,
+  minify: true,
+  logLevel: "warning",
+});
+
 if (process.argv.includes("--types")) {
   const emit = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--rootDir", "src"];
   execFileSync("npx", ["tsc", ...emit, "--outDir", "dist/types"], { stdio: "inherit" });

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { replayCommand } from "./commands/replay.ts";
 
 /** In the order of the help. A command's file imports its rooms inside its handler, to keep the start quick. */
 export const COMMANDS: Record<string, Command[]> = {
@@ -6,6 +7,6 @@ export const COMMANDS: Record<string, Command[]> = {
   "Run workflows:": [],
   "Look at runs:": [],
   "Improve a harness:": [],
-  "Move and show results:": [],
+  "Move and show results:": [replayCommand],
   "Operate:": [],
 };
