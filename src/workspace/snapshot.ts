@@ -1,0 +1,118 @@
+import { realpathSync } from "node:fs";
+import type { Blobs } from "../store/blobs.ts";
+import { InputError } from "../store/errors.ts";
+import { type Disk, realDisk } from "./disk.ts";
+import { CHUNK_BYTES, EMPTY_TREE, type Entry, writeContent, writeFolder } from "./format.ts";
+import { kindOf, problemOf, Scanner, Seen } from "./scan.ts";
+
+/** A user's folder often holds the database and the keys, and neither may be stored. */
+const PRIVATE = [".meta-harness/", ".env"];
+
+export interface Skipped {
+  path: string;
+  reason: string;
+}
+
+export interface Snapshot {
+  tree: string;
+  /** What is in the folder and not in the tree, ignored paths apart. */
+  skipped: Skipped[];
+}
+
+export interface SnapshotOptions {
+  /** In the syntax of `.gitignore`. They come after the built-in `.meta-harness/` and `.env`, so `!.env` keeps that. */
+  ignore?: readonly string[];
+  /** Keeps only "executable" of each mode, as git does, so that the hash does not depend on a umask. */
+  plainModes?: boolean;
+  disk?: Disk;
+}
+
+/** Snapshots one folder again and again, reading only what its scan has marked. */
+export class Snapshotter {
+  private readonly scanner: Scanner;
+  private readonly leftOut = new WeakMap<Seen, Skipped[]>();
+
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly disk: Disk,
+    root: Seen,
+    private readonly options: Pick<SnapshotOptions, "ignore" | "plainModes"> = {},
+  ) {
+    this.scanner = new Scanner(disk, root, options.ignore ?? []);
+  }
+
+  async take(clockMs: number): Promise<Snapshot> {
+    const { root } = this.scanner;
+    this.scanner.scan(clockMs);
+    await this.store(root);
+    return { tree: root.entry?.kind === "folder" ? root.entry.hash : EMPTY_TREE, skipped: this.skippedIn(root) };
+  }
+
+  private skippedIn(seen: Seen): Skipped[] {
+    if (seen.problem) return [{ path: this.scanner.relative(seen), reason: seen.problem }];
+    return (seen.children && this.leftOut.get(seen)) ?? [];
+  }
+
+  private async store(seen: Seen): Promise<void> {
+    seen.entry = seen.problem ? undefined : await this.entryOf(seen);
+    seen.changed = false;
+  }
+
+  private async entryOf(seen: Seen): Promise<Entry | undefined> {
+    const { name, children } = seen;
+    const kind = kindOf(seen);
+    const plain = kind === "folder" || seen.mode & 0o100 ? 0o755 : 0o644;
+    const mode = this.options.plainModes ? plain : seen.mode & 0o777;
+    if (children) return { kind: "folder", name, mode, hash: await this.storeFolder(seen, children) };
+    if (kind === undefined) return undefined;
+
+    let storeFailed = false;
+    const put = (bytes: Uint8Array): Promise<string> =>
+      this.blobs.put(bytes).catch((error) => {
+        storeFailed = true;
+        throw error;
+      });
+    try {
+      if (kind === "link") return { kind, name, target: this.disk.readLink(seen.path) };
+      const pieces = this.disk.read(seen.path, seen.size, CHUNK_BYTES);
+      const { hash, size, chunks } = await writeContent({ put }, pieces, seen.chunks);
+      seen.chunks = chunks;
+      return { kind: "file", name, mode, size, hash };
+    } catch (error) {
+      // The store's faults have codes like the disk's, and must never pass for an unreadable file.
+      if (storeFailed) throw error;
+      seen.problem = problemOf(error);
+      seen.ctimeMs = Number.NaN;
+      return undefined;
+    }
+  }
+
+  private async storeFolder(folder: Seen, children: Seen[]): Promise<string> {
+    const entries: Entry[] = [];
+    const skipped: Skipped[] = [];
+    for (const child of children) {
+      if (child.changed) await this.store(child);
+      if (child.entry) entries.push(child.entry);
+      if (child.problem || child.children) for (const item of this.skippedIn(child)) skipped.push(item);
+    }
+    if (skipped.length > 0) this.leftOut.set(folder, skipped);
+    else this.leftOut.delete(folder);
+    folder.written = await writeFolder(this.blobs, entries, folder.written);
+    return folder.written.hash;
+  }
+}
+
+/** Stores a folder of the user's, which is only read. */
+export async function snapshotFolder(blobs: Blobs, folder: string, options: SnapshotOptions = {}): Promise<Snapshot> {
+  const { disk = realDisk, ignore = [], plainModes } = options;
+  let root = folder;
+  try {
+    if (disk === realDisk) root = realpathSync(folder);
+    disk.list(root);
+  } catch (cause) {
+    const reasons: Record<string, string> = { ENOENT: "does not exist", ENOTDIR: "is not a folder" };
+    const reason = reasons[(cause as NodeJS.ErrnoException).code ?? ""] ?? "cannot be read";
+    throw new InputError("bad_folder", `The folder ${folder} ${reason}.`, { cause });
+  }
+  return new Snapshotter(blobs, disk, new Seen("", root), { ignore: [...PRIVATE, ...ignore], plainModes }).take(0);
+}
