@@ -15,6 +15,8 @@ export const agentChannels = {
 };
 
 export interface AgentOptions<State> {
+  /** The node that follows `submit`. By default the graph ends. */
+  next?: string;
   /** Where the tools run, if not in the branch's own sandbox. The workspace is then never snapshotted. */
   sandbox?(state: State): Promise<Pick<Sandbox, "exec">>;
 }

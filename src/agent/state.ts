@@ -1,3 +1,4 @@
+import type { ToolCall } from "./harness/define.ts";
 import type { ModelSpec } from "./model/spec.ts";
 
 /** All that the agent is told of its task. */
@@ -19,6 +20,8 @@ export interface Usage {
   cacheWriteTokens: number;
   /** Null if the model has no price. */
   costUsd: number | null;
+  /** The server gave no count, so the tokens are judged from the length of the text. */
+  estimated?: true;
 }
 
 /** The graph's nodes. `act` is a model turn and `tools` the calls that it asked for. */
@@ -36,6 +39,10 @@ export interface Effect {
   request: string;
   result: unknown;
   usage?: Usage;
+  /** The tool call that `result` answers. */
+  call?: ToolCall;
+  /** The history was shortened for this model call. */
+  compacted?: true;
   /** The workspace's tree afterwards, if this effect could have changed it. */
   workspace?: string;
   /** Kept only under a time limit. */

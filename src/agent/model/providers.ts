@@ -1,0 +1,130 @@
+import { APICallError, generateText, jsonSchema, type LanguageModel, type ModelMessage, tool } from "ai";
+import { messageOf } from "../../store/errors.ts";
+import type { Message, ModelRequest } from "../harness/define.ts";
+import { type Completion, type Failure, maxOutputTokensOf } from "./completion.ts";
+import { type ModelSpec, providerOf } from "./spec.ts";
+
+// The SDK would print its warnings on stdout, in the middle of `--json`.
+globalThis.AI_SDK_LOG_WARNINGS = false;
+
+const CACHE_UP_TO_HERE = { anthropic: { cacheControl: { type: "ephemeral" } } };
+
+async function connect(model: ModelSpec): Promise<LanguageModel> {
+  const { name, modelId, key, url } = providerOf(model);
+  const settings = { baseURL: model.baseUrl ?? url, apiKey: key };
+  if (name === "anthropic") return (await import("@ai-sdk/anthropic")).createAnthropic(settings)(modelId);
+  const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
+  // OpenAI's reasoning models refuse `max_tokens`, which is the only name that some compatible servers know.
+  const renameLimit = ({ max_tokens, ...body }: Record<string, unknown>) => ({
+    ...body,
+    max_completion_tokens: max_tokens,
+  });
+  const transformRequestBody = settings.baseURL === url ? renameLimit : undefined;
+  return createOpenAICompatible({ ...settings, name, transformRequestBody })(modelId);
+}
+
+function toSdk(message: Message): ModelMessage {
+  if (message.role === "user") return { ...message };
+  if (message.role === "tool") {
+    const output = { type: "text" as const, value: message.content };
+    return {
+      role: "tool",
+      content: [{ type: "tool-result", toolCallId: message.callId, toolName: message.name, output }],
+    };
+  }
+  const calls = (message.toolCalls ?? []).map((call) => ({
+    type: "tool-call" as const,
+    toolCallId: call.id,
+    toolName: call.name,
+    // Providers refuse a history in which a call's arguments are not an object.
+    input: call.arguments?.constructor === Object ? call.arguments : {},
+  }));
+  const text = message.content.trim() === "" ? [] : [{ type: "text" as const, text: message.content }];
+  return { role: "assistant", content: [...text, ...calls] };
+}
+
+function retryAfterMs(headers: Record<string, string> = {}): number | undefined {
+  const after = headers["retry-after"] ?? "";
+  const readings = [
+    Number.parseFloat(headers["retry-after-ms"] ?? ""),
+    /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
+  ];
+  return readings.find((ms) => ms >= 0);
+}
+
+const TOO_LONG = /prompt is too long|context[_ ](length|size|window|limit)|request_too_large/i;
+const OUT_OF_CREDIT = /insufficient_quota|billing_error|credit balance|usage limits|enforced_spend_limit_reached/i;
+
+function classify(error: unknown, model: ModelSpec): Failure {
+  const { key, keyName } = providerOf(model);
+  // Some servers quote the key that they refuse.
+  const hideKey = (text: string): string => (key ? text.replaceAll(key, "[key]") : text).slice(0, 500);
+  const said = hideKey(messageOf(error));
+  if (!APICallError.isInstance(error)) {
+    const ours = /^AI_(InvalidPrompt|InvalidArgument|MissingToolResults)Error$/.test((error as Error).name);
+    return { failure: ours ? "rejected" : "transient", message: said, maybeBilled: !ours };
+  }
+  const status = error.statusCode;
+  if (status === undefined || status < 400) {
+    const neverSent = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN/.test(`${said} ${(error.cause as { code?: string })?.code}`);
+    return { failure: "transient", message: said, maybeBilled: !neverSent };
+  }
+  const body = `${said} ${error.responseBody}`;
+  const message = `HTTP ${status}: ${said}`;
+  if (status === 402 || (status < 500 && OUT_OF_CREDIT.test(body))) {
+    return { failure: "credentials", message: `${message} Check the account's credit and limits.` };
+  }
+  if (status === 401 || status === 403) return { failure: "credentials", message: `${message} Check ${keyName}.` };
+  if (status === 404) return { failure: "credentials", message: `${message} Check --model and --base-url.` };
+  if (status === 413 || (status !== 429 && TOO_LONG.test(body))) return { failure: "overflow", message };
+  if (status >= 500 || [408, 409, 429].includes(status)) {
+    return { failure: "transient", message, retryAfterMs: retryAfterMs(error.responseHeaders) };
+  }
+  return { failure: "rejected", message };
+}
+
+/** One attempt, with no retry. */
+export async function complete(
+  model: ModelSpec,
+  request: ModelRequest,
+  signal: AbortSignal,
+): Promise<Completion | Failure> {
+  const { lacksKey, keyName } = providerOf(model);
+  if (lacksKey) return { failure: "credentials", message: `${keyName} is not set for this worker.` };
+  const messages = request.messages.map(toSdk);
+  const last = messages.at(-1);
+  // Only a conversation with tools is sent again, and writing to the cache costs more than plain input.
+  if (last && request.tools?.length) last.providerOptions = CACHE_UP_TO_HERE;
+  const tools = request.tools?.map(({ name, description, parameters }) => [
+    name,
+    tool({ description, inputSchema: jsonSchema(parameters) }),
+  ]);
+  try {
+    const { text, toolCalls, finishReason, usage } = await generateText({
+      model: await connect(model),
+      system: request.system
+        ? { role: "system", content: request.system, providerOptions: CACHE_UP_TO_HERE }
+        : undefined,
+      messages,
+      tools: tools && Object.fromEntries(tools),
+      toolChoice: request.toolChoice,
+      maxOutputTokens: maxOutputTokensOf(request),
+      temperature: request.temperature,
+      maxRetries: 0,
+      abortSignal: signal,
+    });
+    const calls = toolCalls.map((call) => ({ id: call.toolCallId, name: call.toolName, arguments: call.input }));
+    const reply = { text, toolCalls: calls, finishReason };
+    if (!usage.inputTokens) return { reply };
+    const tokens = {
+      inputTokens: usage.inputTokens,
+      outputTokens: usage.outputTokens ?? 0,
+      cacheReadTokens: usage.inputTokenDetails.cacheReadTokens ?? 0,
+      cacheWriteTokens: usage.inputTokenDetails.cacheWriteTokens ?? 0,
+    };
+    return { reply, tokens };
+  } catch (error) {
+    signal.throwIfAborted();
+    return classify(error, model);
+  }
+}
