@@ -1,0 +1,59 @@
+import type { Limits } from "../../sandbox/sandbox.ts";
+import type { BlobReader, Blobs } from "../../store/blobs.ts";
+import { copyTree, EMPTY_TREE, readTreeFile, treeEntry } from "../../workspace/tree.ts";
+
+/** A task in a run's blobs, from which any worker can run it. */
+export interface StoredTask {
+  id: string;
+  /** Names the task as it was written, on any machine. It differs from `tree` only once a setup has run. */
+  hash: string;
+  /** For our own evaluator: `task.json` beside `workspace/`, `hidden/` and `solution/`, or a Harbor task's folder. */
+  tree: string;
+  /** Set on a task in Harbor's format. */
+  harbor?: true;
+}
+
+/** The `task.json` of a stored task, with every default filled in. */
+export interface TaskRecord {
+  id: string;
+  instruction: string;
+  /** What the agent is told to run. Null if all the tests are hidden. */
+  testCommand: string | null;
+  gradeCommand: string;
+  expectedFilesChanged: string[];
+  /** More paths to put back before grading, in the syntax of `.gitignore`. */
+  protect: string[];
+  setup: string | null;
+  image: string | null;
+  limits: Limits;
+  testTimeoutMs: number;
+  agentTimeoutMs: number | null;
+  setupTimeoutMs: number;
+}
+
+export interface Task extends TaskRecord {
+  workspace: string;
+  hidden: string;
+  /** Null if the task has no reference solution. */
+  solution: string | null;
+}
+
+export async function subtree(blobs: BlobReader, tree: string, path: string): Promise<string | null> {
+  const entry = await treeEntry(blobs, tree, path);
+  return entry?.kind === "folder" ? entry.hash : null;
+}
+
+export async function readTask(blobs: BlobReader, { tree }: Pick<StoredTask, "tree">): Promise<Task> {
+  const record: TaskRecord = JSON.parse(String(await readTreeFile(blobs, tree, "task.json")));
+  return {
+    ...record,
+    workspace: (await subtree(blobs, tree, "workspace")) ?? EMPTY_TREE,
+    hidden: (await subtree(blobs, tree, "hidden")) ?? EMPTY_TREE,
+    solution: await subtree(blobs, tree, "solution"),
+  };
+}
+
+/** Makes tasks of one run usable in another. */
+export async function copyTasks(from: BlobReader, to: Blobs, tasks: readonly StoredTask[]): Promise<void> {
+  for (const { tree } of tasks) await copyTree(from, to, tree);
+}
