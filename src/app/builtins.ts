@@ -1,3 +1,5 @@
 import type { Builtin } from "../runtime/workflow.ts";
 
-export const BUILTINS: readonly Builtin[] = [];
+export const BUILTINS: readonly Builtin[] = [
+  { name: "gate", version: 1, load: async () => (await import("../evaluate/gate/gate.ts")).gate },
+];

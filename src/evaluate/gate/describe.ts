@@ -15,7 +15,10 @@ export function describeVerdict(verdict: Verdict): string {
     ["A", describeSide(verdict.a)],
     ["B", describeSide(verdict.b)],
     ["B - A", `${signedPoints(verdict.difference)} points (${range})`],
-    ["p-value", `${shortNumber(verdict.p_value)} for better, ${shortNumber(verdict.p_value_worse)} for worse (${method})`],
+    [
+      "p-value",
+      `${shortNumber(verdict.p_value)} for better, ${shortNumber(verdict.p_value_worse)} for worse (${method})`,
+    ],
     ["Noise floor", floor === null ? "unknown: A has one trial a task" : `${points(floor)} points (A against itself)`],
     ["Tasks", `B wins ${verdict.wins}, loses ${verdict.losses}, ties ${verdict.ties}`],
   ];
