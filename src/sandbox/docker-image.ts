@@ -1,0 +1,83 @@
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import { MetaHarnessError, messageOf } from "../store/errors.ts";
+import { connectEngine, statusOf } from "./docker-engine.ts";
+import { SandboxError } from "./sandbox.ts";
+import { removeFolder, scratchFolder } from "./scratch.ts";
+
+export { hasImage } from "./docker-engine.ts";
+
+export const DEFAULT_BASE_IMAGE = "node:22-bookworm-slim";
+
+const KEPT_LINES = 15;
+
+export interface BuildRequest {
+  /** Holds the Dockerfile. */
+  folder: string;
+  tag: string;
+  timeoutMs?: number;
+  signal?: AbortSignal;
+  onLog?(line: string): void;
+}
+
+/** A tar stream in which everything belongs to root. */
+export async function packFolder(folder: string, names: readonly string[]): Promise<Readable> {
+  const { create } = await import("tar");
+  // A name that starts with "@" would be read as an archive to include.
+  const paths = names.map((name) => `./${name}`);
+  return Readable.from(create({ cwd: folder, portable: true }, paths), { objectMode: false });
+}
+
+/** A Dockerfile that fails, or takes too long, gives the code `image_build_failed`; a broken engine, a `SandboxError`. */
+export async function buildImage({ folder, tag, timeoutMs, signal, onLog }: BuildRequest): Promise<void> {
+  const deadline = timeoutMs === undefined ? undefined : AbortSignal.timeout(Math.ceil(timeoutMs));
+  const abortSignal = AbortSignal.any([signal, deadline].filter((given) => given !== undefined));
+  let recent: string[] = [];
+  let failure: string | undefined;
+  try {
+    const engine = await connectEngine();
+    const context = await packFolder(folder, readdirSync(folder));
+    const progress = await engine.buildImage(context, { t: tag, forcerm: true, abortSignal });
+    for await (const line of createInterface({ input: progress, signal: abortSignal })) {
+      const message: { stream?: string; error?: string } = line.trim() === "" ? {} : JSON.parse(line);
+      const lines = (message.stream ?? "").split("\n").filter((text) => text.trim() !== "");
+      for (const text of lines) onLog?.(text);
+      recent = [...recent, ...lines].slice(-KEPT_LINES);
+      failure ??= message.error;
+    }
+    abortSignal.throwIfAborted();
+  } catch (cause) {
+    signal?.throwIfAborted();
+    if (deadline?.aborted) failure = `it took more than ${Number(timeoutMs) / 1000} s`;
+    else if (statusOf(cause) !== undefined) failure = messageOf(cause);
+    else throw new SandboxError(`The image ${tag} could not be built: ${messageOf(cause)}`, { cause });
+  }
+  if (failure === undefined) return;
+  const message = [`The image ${tag} could not be built: ${failure.trim()}`, ...recent].join("\n");
+  throw new MetaHarnessError("image_build_failed", message);
+}
+
+/** It installs only what the base lacks, so a base that has everything needs no network. */
+const dockerfileOn = (base: string): string => `FROM ${base}
+USER root
+RUN missing=; \\
+    for need in bash:bash git:git node:nodejs python3:python3; do \\
+      command -v "\${need%:*}" >/dev/null || missing="$missing \${need#*:}"; \\
+    done; \\
+    [ -z "$missing" ] || { apt-get update && apt-get install -y --no-install-recommends ca-certificates $missing; } \\
+    && rm -rf /var/lib/apt/lists/*
+RUN command -v python >/dev/null || ln -s "$(command -v python3)" /usr/local/bin/python
+`;
+
+/** Builds the image in which trials run: bash, git, Node and Python. */
+export async function buildSandboxImage(base: string, request: Omit<BuildRequest, "folder">): Promise<void> {
+  const folder = scratchFolder("image");
+  try {
+    writeFileSync(join(folder, "Dockerfile"), dockerfileOn(base));
+    await buildImage({ ...request, folder });
+  } finally {
+    removeFolder(folder);
+  }
+}

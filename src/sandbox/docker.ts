@@ -1,0 +1,177 @@
+import { readdirSync } from "node:fs";
+import type Docker from "dockerode";
+import type { BlobReader } from "../store/blobs.ts";
+import { messageOf } from "../store/errors.ts";
+import { restoreTree } from "../workspace/restore.ts";
+import { connectEngine, engineAddress, OWNER_LABEL, promptly, removeContainer } from "./docker-engine.ts";
+import { CommandRunner, type ContainerExecOptions } from "./docker-exec.ts";
+import { packFolder } from "./docker-image.ts";
+import { KEEPER_COMMAND, Keeper } from "./docker-keeper.ts";
+import { currentProcess } from "./host-process.ts";
+import {
+  BASE_ENV,
+  DEFAULT_IMAGE,
+  type ExecResult,
+  type Sandbox,
+  SandboxError,
+  type SandboxSpec,
+  WORKSPACE_MOUNT,
+} from "./sandbox.ts";
+import { recordRunning, removeFolder, scratchFolder } from "./scratch.ts";
+import { reopen } from "./subprocess.ts";
+
+/** What package managers and servers need of root, in a container whose whole filesystem is the task's. */
+const ROOT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"];
+
+/** A container without a workspace. Its files are all its own, and background processes last until `close`. */
+export interface Container extends Sandbox {
+  exec(command: string, options?: ContainerExecOptions): Promise<ExecResult>;
+  /** Lays a tree over `folder`, which is made if need be. */
+  putTree(reader: BlobReader, tree: string, folder: string): Promise<void>;
+  /** `undefined` unless a file is there. */
+  readFile(path: string, maxBytes?: number): Promise<string | undefined>;
+}
+
+type Settings = Omit<SandboxSpec, "mode">;
+
+let opened = 0;
+
+function creation(spec: Settings, own: Docker.ContainerCreateOptions): Docker.ContainerCreateOptions {
+  const { memoryMb = 512, cpus = 1, processes = 256 } = spec.limits ?? {};
+  return {
+    Image: spec.image ?? DEFAULT_IMAGE,
+    Cmd: KEEPER_COMMAND,
+    Hostname: "sandbox",
+    Labels: { [OWNER_LABEL]: currentProcess() },
+    OpenStdin: true,
+    StdinOnce: true,
+    AttachStdin: true,
+    Healthcheck: { Test: ["NONE"] },
+    ...own,
+    HostConfig: {
+      AutoRemove: true,
+      NetworkMode: spec.network ? "default" : "none",
+      Memory: memoryMb * 2 ** 20,
+      MemorySwap: memoryMb * 2 ** 20,
+      NanoCpus: Math.round(cpus * 1e9),
+      PidsLimit: processes,
+      CapDrop: ["ALL"],
+      SecurityOpt: ["no-new-privileges"],
+      Ulimits: [{ Name: "core", Soft: 0, Hard: 0 }],
+      LogConfig: { Type: "none", Config: {} },
+      ...own.HostConfig,
+    },
+  };
+}
+
+interface Started {
+  container: Docker.Container;
+  keeper: Keeper;
+  close(): Promise<void>;
+}
+
+async function start(engine: Docker, options: Docker.ContainerCreateOptions): Promise<Started> {
+  const { NCPU } = await promptly(engine.info());
+  // The engine refuses a share of more processors than it has.
+  if (options.HostConfig?.NanoCpus) options.HostConfig.NanoCpus = Math.min(options.HostConfig.NanoCpus, NCPU * 1e9);
+  // Recorded first: a crash may come between the engine's making the container and its reply.
+  const strikeOut = recordRunning(`container-${opened++}`, engineAddress());
+  const container = await promptly(engine.createContainer(options), 120_000);
+  let keeper: Keeper | undefined;
+  async function close(): Promise<void> {
+    // If the engine is gone, the record stays, and the container goes with this process's leftovers.
+    await removeContainer(container).then(strikeOut, () => {});
+    keeper?.close();
+  }
+  try {
+    keeper = await Keeper.attach(container);
+    await promptly(container.start(), 120_000);
+    await keeper.ask("look");
+    return { container, keeper, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+export async function openDocker(spec: Settings, folder: string): Promise<Sandbox> {
+  const engine = await connectEngine();
+  const { SecurityOptions = [] } = await promptly(engine.info());
+  const temporary = scratchFolder("box");
+  const { container, keeper, close } = await start(
+    engine,
+    creation(spec, {
+      Entrypoint: [""],
+      // The files must belong to this user, who is root as a rootless engine counts.
+      User: SecurityOptions.includes("name=rootless") ? "0:0" : `${process.getuid?.()}:${process.getgid?.()}`,
+      WorkingDir: "/",
+      HostConfig: {
+        // A change outside the workspace would be missing after a resume, so it fails now instead.
+        ReadonlyRootfs: true,
+        Mounts: [
+          { Type: "bind", Source: folder, Target: WORKSPACE_MOUNT },
+          { Type: "bind", Source: temporary, Target: "/tmp" },
+        ],
+      },
+    }),
+  ).catch((error) => {
+    removeFolder(temporary);
+    throw error;
+  });
+  const runner = new CommandRunner(container, keeper, false);
+  return {
+    mode: "docker",
+    exec(command, options = {}) {
+      reopen(folder, temporary);
+      return runner.run(command, {
+        ...options,
+        cwd: WORKSPACE_MOUNT,
+        env: { ...BASE_ENV, HOME: "/tmp", ...options.env },
+      });
+    },
+    async close() {
+      await close();
+      removeFolder(temporary);
+    },
+  };
+}
+
+export async function startContainer(spec: Settings): Promise<Container> {
+  const engine = await connectEngine();
+  const { Config: image } = await promptly(engine.getImage(spec.image ?? DEFAULT_IMAGE).inspect());
+  const defaults = { cwd: spec.workdir || image.WorkingDir || "/", user: spec.user || image.User || "0" };
+  const { container, keeper, close } = await start(
+    engine,
+    // The keeper is root, so that it can end any user's command.
+    creation(spec, { User: "0:0", WorkingDir: defaults.cwd, HostConfig: { CapAdd: ROOT_CAPABILITIES } }),
+  );
+  const runner = new CommandRunner(container, keeper, true);
+  const asRoot = (command: string, target: string, maxOutputBytes?: number): Promise<ExecResult> =>
+    runner.run(command, { user: "0", env: { target }, maxOutputBytes, timeoutMs: 60_000 }).catch((cause) => {
+      throw new SandboxError(`The container failed: ${messageOf(cause)}`, { cause });
+    });
+  return {
+    mode: "docker",
+    exec: (command, options = {}) =>
+      runner.run(command, { ...options, cwd: options.cwd ?? defaults.cwd, user: options.user ?? defaults.user }),
+    async putTree(reader, tree, folder) {
+      const copy = scratchFolder("copy");
+      try {
+        await restoreTree(reader, tree, copy);
+        await asRoot('mkdir -p "$target"', folder);
+        const names = readdirSync(copy);
+        if (names.length === 0) return;
+        await container.putArchive(await packFolder(copy, names), { path: folder }).catch((cause) => {
+          throw new SandboxError(`Files could not be copied to ${folder}: ${messageOf(cause)}`, { cause });
+        });
+      } finally {
+        removeFolder(copy);
+      }
+    },
+    async readFile(path, maxBytes) {
+      const { stdout, exitCode } = await asRoot('[ -f "$target" ] && cat "$target"', path, maxBytes);
+      return exitCode === 0 ? stdout : undefined;
+    },
+    close,
+  };
+}

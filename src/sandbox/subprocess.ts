@@ -1,0 +1,68 @@
+import { chmodSync, mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { HAS_PROC } from "./host-process.ts";
+import { BASE_ENV, type Limits, type Sandbox } from "./sandbox.ts";
+import { ownScratch, pathWithNode, removeFolder, scratchFolder } from "./scratch.ts";
+import { supervise } from "./supervise.ts";
+import type { TreeLimits } from "./watchdog.ts";
+
+/** Node reserves about half of this before it has run a line. */
+const RESERVED_MB = 1024;
+const THREADS_A_PROCESS = 16;
+
+export const treeLimits = (limits: Limits = {}): TreeLimits => ({
+  memoryMb: limits.memoryMb ?? 2048,
+  processes: limits.processes ?? 512,
+});
+
+/** Runs `$1` in bash, or in `sh` where there is none. */
+export const IN_BEST_SHELL = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"';
+
+/**
+ * The arguments for `sh`. The kernel's limits are set loosely, behind the watchdog's: they count memory that is only
+ * reserved, and every thread of the user, but they hold between two of its looks.
+ */
+export function shellArguments(command: string, { memoryMb, processes }: TreeLimits): string[] {
+  const limits = ["ulimit -c 0"];
+  if (HAS_PROC) {
+    const running = Number(/\/(\d+)/.exec(readFileSync("/proc/loadavg", "utf8"))?.[1]);
+    const threads = running + Math.max(processes * THREADS_A_PROCESS, 4096);
+    // dash calls the second limit -p.
+    limits.push(`ulimit -d ${(2 * memoryMb + RESERVED_MB) * 1024}`, `ulimit -u ${threads} || ulimit -p ${threads}`);
+  }
+  return ["-c", `{ ${limits.join("; ")}; } 2>/dev/null; ${IN_BEST_SHELL}`, "sh", command];
+}
+
+/** A command may have removed or closed a folder. That is its own doing, and must not pass for a broken sandbox. */
+export function reopen(...folders: string[]): void {
+  for (const folder of folders) {
+    mkdirSync(folder, { recursive: true });
+    chmodSync(folder, 0o700);
+  }
+}
+
+export function openSubprocess(folder: string, limits: TreeLimits): Sandbox {
+  const own = scratchFolder("box");
+  const [home, temporary] = [join(own, "home"), join(own, "tmp")];
+  return {
+    mode: "subprocess",
+    exec(command, options = {}) {
+      reopen(folder, home, temporary);
+      return supervise({
+        ...options,
+        file: "/bin/sh",
+        args: shellArguments(command, limits),
+        cwd: folder,
+        env: { ...BASE_ENV, PATH: pathWithNode(process.env.PATH), HOME: home, TMPDIR: temporary, ...options.env },
+        limits,
+        aliases: {
+          [folder]: ".",
+          [home]: "~",
+          [temporary]: "$TMPDIR",
+          [join(ownScratch(), "bin")]: "/run/meta-harness/bin",
+        },
+      });
+    },
+    close: async () => removeFolder(own),
+  };
+}

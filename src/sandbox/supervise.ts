@@ -1,0 +1,116 @@
+// Runs one program on this host to its end, and leaves none of its processes behind.
+import { once } from "node:events";
+import { constants } from "node:os";
+import { type Ending, Transcript } from "./excerpt.ts";
+import { currentProcess, identityOf, processRow } from "./host-process.ts";
+import { signalOnDeath } from "./lifeline.ts";
+import { closeAll, openInput, openPipe } from "./pipes.ts";
+import { awaitTree, killTree, MARK, membersOf, type ProcessTree, signal } from "./process-tree.ts";
+import type { ExecOptions, ExecResult } from "./sandbox.ts";
+import { recordRunning } from "./scratch.ts";
+import { type TreeLimits, watchTree } from "./watchdog.ts";
+
+export interface Launch extends Omit<ExecOptions, "env"> {
+  file: string;
+  args: readonly string[];
+  cwd?: string;
+  /** The whole environment. */
+  env: Record<string, string | undefined>;
+  limits?: TreeLimits;
+  /** Time between SIGTERM and SIGKILL. Without it there is no SIGTERM. */
+  graceMs?: number;
+  /** The first process is a wrapper that would take the rest with it, so SIGTERM passes it by. */
+  wrapped?: boolean;
+  aliases?: Record<string, string>;
+  /** Open in the program as descriptor 3. */
+  extraDescriptor?: number;
+  onStdout?(chunk: Buffer): void;
+}
+
+let launched = 0;
+
+/** Node's timers fire at once past this. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Calls `stop` at the time-out or the signal. Gives the function that withdraws both. */
+export function onDeadline(
+  { timeoutMs, signal }: Pick<ExecOptions, "timeoutMs" | "signal">,
+  stop: (why: Partial<Ending>) => void,
+): () => void {
+  const abort = (): void => stop({});
+  const timer =
+    timeoutMs === undefined ? undefined : setTimeout(stop, Math.min(timeoutMs, MAX_TIMER_MS), { timedOut: true });
+  signal?.addEventListener("abort", abort);
+  if (signal?.aborted) abort();
+  return () => {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
+  };
+}
+
+async function stopTree(tree: ProcessTree & { leader: number }, { graceMs, wrapped }: Launch): Promise<void> {
+  if (graceMs) {
+    const targets = wrapped ? membersOf(tree).filter((pid) => pid !== tree.leader) : [-tree.leader];
+    for (const pid of targets) signal(pid, "SIGTERM");
+    await awaitTree(tree, graceMs);
+  }
+  await killTree(tree);
+}
+
+/** Throws the system's error if the program cannot be started. */
+export async function supervise(launch: Launch): Promise<ExecResult> {
+  const { execa } = await import("execa");
+  launch.signal?.throwIfAborted();
+  const transcript = new Transcript(launch.maxOutputBytes, launch.aliases);
+  const stdout = openPipe((chunk) => {
+    transcript.stdout.write(chunk);
+    launch.onStdout?.(chunk);
+  });
+  const stderr = openPipe((chunk) => transcript.stderr.write(chunk));
+  const descriptors = [openInput(launch.stdin), stdout.writeEnd, stderr.writeEnd];
+  const mark = `${currentProcess()}:${launched++}:`;
+  let child: ReturnType<typeof execa>;
+  try {
+    child = execa(launch.file, launch.args, {
+      cwd: launch.cwd,
+      env: { ...launch.env, [MARK]: mark },
+      extendEnv: false,
+      // execa's types list only the descriptors 0 to 9.
+      stdio: descriptors.concat(launch.extraDescriptor ?? []) as [0, 1, 2],
+      detached: true,
+      reject: false,
+    });
+  } finally {
+    closeAll(descriptors);
+  }
+  const leader = child.pid;
+  if (leader === undefined) throw await child;
+
+  const tree = { leader, mark, startedAt: (processRow(leader) ?? processRow(process.pid))?.startedAt ?? 0 };
+  const ending: Ending = { exitCode: 0, timedOut: false };
+  let stopping: Promise<void> | undefined;
+  function stop(why: Partial<Ending>): void {
+    if (stopping) return;
+    Object.assign(ending, why);
+    stopping = stopTree(tree, launch);
+  }
+
+  const withdrawals: (() => void)[] = [];
+  try {
+    withdrawals.push(signalOnDeath(leader, launch.graceMs ? "TERM" : "KILL"), onDeadline(launch, stop));
+    const identity = identityOf(leader);
+    if (identity) withdrawals.push(recordRunning(`group-${identity}`, String(launch.graceMs ?? 0)));
+    if (launch.limits) {
+      withdrawals.push(watchTree({ tree, limits: launch.limits, onExceeded: (exceeded) => stop({ exceeded }) }));
+    }
+    const [code, name] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+    ending.exitCode = code ?? 128 + constants.signals[name];
+  } finally {
+    stop({});
+    await stopping;
+    for (const withdraw of withdrawals) withdraw();
+    await Promise.all([stdout.drain(), stderr.drain()]);
+  }
+  launch.signal?.throwIfAborted();
+  return transcript.result(ending.timedOut ? { ...ending, exitCode: ending.exitCode || 137 } : ending);
+}

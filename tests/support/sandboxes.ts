@@ -1,0 +1,29 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { onTestFinished, vi } from "vitest";
+import { hasProgram, needs } from "./needs.ts";
+
+export const DOCKER_HOST = process.env.META_HARNESS_TEST_DOCKER;
+export const TEST_IMAGE = process.env.META_HARNESS_TEST_IMAGE;
+
+/** Skips the test unless the mode works here. For `docker`, points this process and its children at the tests' engine. */
+export function sandboxSpec(context, mode, settings = {}) {
+  if (mode === "bubblewrap") needs(context, hasProgram("bwrap"), "bubblewrap");
+  if (mode !== "docker") return { mode, ...settings };
+  needs(context, DOCKER_HOST && TEST_IMAGE, "an engine in META_HARNESS_TEST_DOCKER, with META_HARNESS_TEST_IMAGE");
+  vi.stubEnv("DOCKER_HOST", DOCKER_HOST);
+  onTestFinished(() => vi.unstubAllEnvs());
+  return { mode, image: TEST_IMAGE, ...settings };
+}
+
+/** A long `sleep` that no other test runs, and a count of its processes on this host, containers included. */
+export function uniqueSleep() {
+  const seconds = `300.${Math.floor(Math.random() * 1e9)}`;
+  const isIt = (pid) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, "latin1") === `sleep\0${seconds}\0`;
+    } catch {
+      return false;
+    }
+  };
+  return { sleep: `sleep ${seconds}`, sleepers: () => readdirSync("/proc").filter(isIt).length };
+}
