@@ -1,4 +1,4 @@
-import type { Limits } from "../../sandbox/sandbox.ts";
+import type { Limits, SandboxSpec } from "../../sandbox/sandbox.ts";
 import type { BlobReader, Blobs } from "../../store/blobs.ts";
 import { copyTree, EMPTY_TREE, readTreeFile, treeEntry } from "../../workspace/tree.ts";
 
@@ -56,4 +56,14 @@ export async function readTask(blobs: BlobReader, { tree }: Pick<StoredTask, "tr
 /** Makes tasks of one run usable in another. */
 export async function copyTasks(from: BlobReader, to: Blobs, tasks: readonly StoredTask[]): Promise<void> {
   for (const { tree } of tasks) await copyTree(from, to, tree);
+}
+
+export async function hasSolution(blobs: BlobReader, task: StoredTask): Promise<boolean> {
+  return (await treeEntry(blobs, task.tree, task.harbor ? "solution/solve.sh" : "solution")) !== undefined;
+}
+
+/** A task that names an image runs in Docker, whatever mode the rest use. */
+export function sandboxFor(task: Pick<TaskRecord, "image" | "limits">, base: SandboxSpec): SandboxSpec {
+  const spec = { ...base, limits: { ...base.limits, ...task.limits } };
+  return task.image === null ? spec : { ...spec, mode: "docker", image: task.image };
 }
