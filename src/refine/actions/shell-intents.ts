@@ -1,0 +1,83 @@
+import { cleanPath, type Intent } from "./intent.ts";
+import { type ShellLine, type SimpleCommand, shellLines } from "./shell-syntax.ts";
+
+const oneOf = (names: string): Set<string> => new Set(names.split(" "));
+
+const READERS = oneOf("cat head tail less more nl wc ls stat file diff cmp grep egrep sed awk sort uniq cut jq xxd od");
+const WALKERS = oneOf("find rg ag ack fd tree du");
+const IDLE = oneOf("echo printf pwd clear true : which type whoami date fi done esac { } for [ [[ test");
+const UPKEEP = oneOf("cd export source . mkdir rmdir touch chmod chown rm ln apt apt-get pip pip3 conda kill pkill");
+const WRAPPER = /^(\w+=.*|sudo|time|env|nice|nohup|timeout|npx|if|then|else|do|while|until|!|\d+[smh]?|-.*)$/s;
+const LAUNCHER = /^(python[\d.]* -m|(uv|poetry|pipenv) run|(bundle|pnpm) exec) /;
+const TEST_RUNNER =
+  /^(pytest|py\.test|unittest( discover)?|nose2|tox|jest|vitest( run)?|mocha|rspec|phpunit|ctest|bats|node --test|(npm|pnpm|yarn|bun)( run)? test(:\S+)?|(go|cargo|deno|dotnet|mvn|gradlew?|mix|swift|rake|make) test|make check)(?= |$)/;
+const TEST_FILE = /(^|[/_.-])(tests?|spec)([_.-][^/]*)?\.\w+$/i;
+const NARROWING_FLAG = /^(-k|-t|-m|-g|-R|-run|--lf|--last-failed|--grep|--filter|--tests?|--test-?name-?pattern|-Dtest)(=|$)/i;
+const WHOLE_SUITE = /^(-.*|\d+|auto|short|long|line|no|\.?\/?(\.\.\.|\.|tests?|specs?|src)?\/?|\/\w+(\/tests?)?\/?)$/s;
+
+function withoutWrappers(words: readonly string[]): string[] {
+  const [program = "", ...rest] = words.slice(Math.max(0, words.findIndex((word) => !WRAPPER.test(word))));
+  const named = [program.slice(program.lastIndexOf("/") + 1), ...rest];
+  return LAUNCHER.test(named.slice(0, 3).join(" ")) ? withoutWrappers(named.slice(2)) : named;
+}
+
+function testIntent(words: readonly string[]): Intent | undefined {
+  const runner = TEST_RUNNER.exec(words.slice(0, 3).join(" "))?.[0];
+  if (runner) {
+    const rest = words.slice(runner.split(" ").length);
+    return { kind: "test", focused: rest.some((word) => NARROWING_FLAG.test(word) || !WHOLE_SUITE.test(word)) };
+  }
+  const script = /^(python[\d.]*|node|tsx|ruby|bash|sh)$/.test(words[0] ?? "") ? words[1] : words[0];
+  if (script === undefined || !TEST_FILE.test(script)) return undefined;
+  return { kind: "test", focused: !/^(.*\/)?run[_-]?(all[_-])?tests?\.\w+$/.test(script) || words.at(-1) !== script };
+}
+
+function gitIntent(verb: string, paths: string[]): Intent {
+  if (/^(status|diff|log|show|blame|grep|ls-files)$/.test(verb)) {
+    return { kind: "read", paths, broad: verb === "grep" || verb === "ls-files" };
+  }
+  return /^(apply|restore)$/.test(verb) ? { kind: "edit", paths: [] } : { kind: "change" };
+}
+
+function programIntents({ words: written, piped }: SimpleCommand): Intent[] {
+  const words = withoutWrappers(written);
+  const [program = "", ...rest] = words;
+  const operands = rest.filter((word) => !word.startsWith("-")).map(cleanPath);
+  const hasFlag = (pattern: RegExp): boolean => rest.some((word) => pattern.test(word));
+
+  if (/^(ba|z)?sh$/.test(program) && hasFlag(/^-\w*c$/)) return shellLines(rest.at(-1) ?? "").flatMap(intentsOfLine);
+  if (/^(sed|perl)$/.test(program) && hasFlag(/^(-[a-zE]*i|--in-place)/)) {
+    return [{ kind: "edit", paths: operands.slice(-1) }];
+  }
+  if (/^(cp|mv|vim?|nano)$/.test(program)) return [{ kind: "edit", paths: operands.slice(-1) }];
+  if (program === "tee") return [{ kind: "edit", paths: operands }];
+  if (program === "patch" || program === "apply_patch") return [{ kind: "edit", paths: [] }];
+  if (program === "git") return [gitIntent(operands[0] ?? "", operands.slice(1))];
+  if (program === "sleep" || program === "wait") return [{ kind: "wait" }];
+  if (program === "" || IDLE.has(program)) return [];
+  if (UPKEEP.has(program) || /^(npm|pnpm|yarn) (i|install|ci|add)$/.test(words.slice(0, 2).join(" "))) {
+    return [{ kind: "change" }];
+  }
+  if (program === "find" && hasFlag(/^-(delete|exec)/)) return [{ kind: "run" }];
+  if (WALKERS.has(program) || READERS.has(program)) {
+    const recursive = hasFlag(program === "ls" ? /^-\w*R/ : /^(-\w*[rR]|--recursive)/) && /^(ls|e?grep)$/.test(program);
+    return piped ? [] : [{ kind: "read", paths: operands, broad: recursive || WALKERS.has(program) }];
+  }
+  return [testIntent(words) ?? { kind: "run" }];
+}
+
+export function intentsOfLine({ commands }: ShellLine): Intent[] {
+  // In `cd app && pytest` the first part only says where.
+  const acting = commands.length > 1 ? commands.filter(({ words }) => words[0] !== "cd") : commands;
+  const intents: Intent[] = [];
+  let checked = false;
+  for (const command of acting) {
+    const own = programIntents(command);
+    checked = (checked && command.piped) || own.some(({ kind }) => kind === "run" || kind === "test");
+    // What a program prints into a file is a log or a product, not an edit.
+    if (checked) intents.push(...own.filter(({ kind }) => kind !== "edit"));
+    else if (command.writes.length > 0) intents.push({ kind: "edit", paths: command.writes.map(cleanPath) });
+    else intents.push(...own);
+  }
+  return intents;
+}
