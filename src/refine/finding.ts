@@ -4,7 +4,7 @@ export interface Occurrence {
   branch_id: string;
   /** The event at which the pattern begins. */
   seq: number;
-  /** The checkpoint to fork from to take that step again. Null for imported traces and inherited steps. */
+  /** The checkpoint to fork from to take that step again. Null for imported traces and shared steps. */
   checkpoint_id: string | null;
   run_id: string;
   task: string | null;
@@ -15,7 +15,7 @@ export interface Occurrence {
 
 export interface Attribution {
   blame: "harness" | "environment" | "undecided";
-  /** For the harness, the hook to look at first. For the environment: `task`, `sandbox`, `model` or `tooling`. */
+  /** For the harness, the hook to look at first. For the environment: `task`, `sandbox`, `model` or `network`. */
   component: string | null;
   /** Where a typical failure began. */
   step: Occurrence | null;
