@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { compareCommand } from "./commands/compare.ts";
+import { detectCommand } from "./commands/detect.ts";
 import { replayCommand } from "./commands/replay.ts";
 
 /** In the order of the help. A command's file imports its rooms inside its handler, to keep the start quick. */
@@ -6,7 +8,7 @@ export const COMMANDS: Record<string, Command[]> = {
   "Get started:": [],
   "Run workflows:": [],
   "Look at runs:": [],
-  "Improve a harness:": [],
+  "Improve a harness:": [compareCommand, detectCommand],
   "Move and show results:": [replayCommand],
   "Operate:": [],
 };

@@ -125,5 +125,10 @@ export function attribute(
     solvable > 0 && `the reference solution passes in ${solvable} of those cases`,
     excuse !== undefined && `not counted: ${plural(excuses.length + 1, "failure")} with a cause outside the harness`,
   ].filter((line) => line !== false);
-  return { blame: blamed ? "harness" : "undecided", component: proven?.component ?? suspect, step: occurrence, evidence };
+  return {
+    blame: blamed ? "harness" : "undecided",
+    component: proven?.component ?? suspect,
+    step: occurrence,
+    evidence,
+  };
 }

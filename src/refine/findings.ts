@@ -19,7 +19,12 @@ function withHarnessError(observed: Observed): Observed {
   return { ...observed, sightings: [...sightings, { pattern: HARNESS_ERROR.name, occurrence: end, component }] };
 }
 
-function finding(pattern: Pattern, trials: readonly Observed[], occurrences: Occurrence[], attribution: Attribution): Finding {
+function finding(
+  pattern: Pattern,
+  trials: readonly Observed[],
+  occurrences: Occurrence[],
+  attribution: Attribution,
+): Finding {
   const branches = new Set(occurrences.map(({ branch_id }) => branch_id));
   const hit = trials.filter(({ trial }) => branches.has(trial.branch_id));
   const share = (status: string): Share => ({

@@ -31,7 +31,10 @@ export interface Observed {
 }
 
 const OUTAGES: [component: string, sign: RegExp][] = [
-  ["network", /could not resolve host|temporary failure (in name resolution|resolving)|network is unreachable|EAI_AGAIN/i],
+  [
+    "network",
+    /could not resolve host|temporary failure (in name resolution|resolving)|network is unreachable|EAI_AGAIN/i,
+  ],
   ["network", /50[23] (service unavailable|bad gateway)/i],
   ["sandbox", /no space left on device|cannot connect to the docker daemon/i],
 ];
@@ -40,7 +43,12 @@ const UNSCORED_BY: [component: string, sign: RegExp][] = [
   ["model", /model|provider|\bapi|rate.?limit|overloaded|\b(429|5\d\d)\b/i],
 ];
 
-function hitsOf(predicate: Predicate, trajectory: Trajectory, events: ReadonlyMap<number, Event>, branch: string): Hit[] {
+function hitsOf(
+  predicate: Predicate,
+  trajectory: Trajectory,
+  events: ReadonlyMap<number, Event>,
+  branch: string,
+): Hit[] {
   try {
     const hits = predicate.find(trajectory);
     if (Array.isArray(hits) && hits.every((hit) => events.has(hit?.seq))) return hits;
@@ -51,7 +59,10 @@ function hitsOf(predicate: Predicate, trajectory: Trajectory, events: ReadonlyMa
   }
 }
 
-function outageIn(trial: Subject, { actions }: Trajectory): { component: string; seq?: number; text: string } | undefined {
+function outageIn(
+  trial: Subject,
+  { actions }: Trajectory,
+): { component: string; seq?: number; text: string } | undefined {
   const error = trial.error ?? "";
   const cause = trial.status === "unscored" ? UNSCORED_BY.find(([, sign]) => sign.test(error)) : undefined;
   if (cause) return { component: cause[0], text: error };

@@ -24,7 +24,8 @@ async function ofCandidate(reader: Reader, name: string, candidate: Candidate): 
 /** An import may hold several agents. The model and the harness are named only where they tell two apart. */
 function byAgent(run: string, trials: readonly Trial[]): TrialSet[] {
   const varies = (field: "model" | "harness"): boolean =>
-    new Set(trials.map((trial) => `${trial.agent}\n${trial[field]}`)).size > new Set(trials.map(({ agent }) => agent)).size;
+    new Set(trials.map((trial) => `${trial.agent}\n${trial[field]}`)).size >
+    new Set(trials.map(({ agent }) => agent)).size;
   const [models, harnesses] = [varies("model"), varies("harness")];
   const sets = new Map<string, TrialSet>();
   for (const trial of trials) {

@@ -24,7 +24,8 @@ function details({ pattern, description, attribution, occurrences }: Finding): s
 }
 
 function describe(findings: readonly Finding[], trajectories: number): string {
-  if (findings.length === 0) return `No known pattern in ${trajectories} ${trajectories === 1 ? "trajectory" : "trajectories"}.`;
+  if (findings.length === 0)
+    return `No known pattern in ${trajectories} ${trajectories === 1 ? "trajectory" : "trajectories"}.`;
   const overview = table(
     ["PATTERN", "TRAJECTORIES", "FAILED", "PASSED", "BLAME", "COMPONENT"],
     findings.map(({ pattern, failed, passed, attribution, ...finding }) => [

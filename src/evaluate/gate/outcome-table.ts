@@ -92,7 +92,8 @@ export function readOutcomeTable(path: string): Side[] {
     // Tables that were pasted together repeat their header.
     if (values.every((value) => value === "") || values.map(fold).join() === COLUMNS.join()) continue;
     const empty = COLUMNS.find((name, index) => name !== "reward" && values[index] === "");
-    if (empty) throw bad(path, `the ${empty} is empty. Fill it in, or remove the row if it is a note or a total.`, line);
+    if (empty)
+      throw bad(path, `the ${empty} is empty. Fill it in, or remove the row if it is a note or a total.`, line);
     if (cells.slice(names.length).some((cell) => cell !== "")) {
       throw bad(path, "there are more cells than columns. Put quotes around a cell that holds the separator.", line);
     }
@@ -101,7 +102,8 @@ export function readOutcomeTable(path: string): Side[] {
       throw bad(path, `the reward "${written.slice(0, 40)}" is not a number from 0 to 1, or empty for unscored.`, line);
     }
     const key = JSON.stringify([task, harness, trial].map(fold));
-    if (seen.has(key)) throw bad(path, `trial ${trial} of ${harness} on ${task} is also on line ${seen.get(key)}.`, line);
+    if (seen.has(key))
+      throw bad(path, `trial ${trial} of ${harness} on ${task} is also on line ${seen.get(key)}.`, line);
     seen.set(key, line);
 
     const side = sides.get(fold(harness)) ?? { name: harness, outcomes: [], fixture: false };

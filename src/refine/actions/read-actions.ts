@@ -14,7 +14,8 @@ type Step = Event & TrajectoryEvent;
 const TESTS_FAILED = /\b[1-9]\d{0,5} (failed|failing|failures?)\b|^(FAIL|FAILED|not ok|--- FAIL)\b|^(#|ℹ) fail [1-9]/m;
 const COMMAND_FAILED =
   /^(Traceback \(most recent call last\)|(\w{0,40}(Error|Exception)|error(\[\w+\])?|ERROR|fatal|E):|npm (ERR!|error)|make.{0,5}: \*\*\*)|: (command not found|not found|No such file or directory|Permission denied|error:)|Segmentation fault|Could not resolve host|Connection refused|Failed to connect/m;
-const TOOL_FAILED = /^\s*(<tool_use_error>|error\b|failed\b|no replacement was performed|[^\n]{0,80}: No such file or directory)/i;
+const TOOL_FAILED =
+  /^\s*(<tool_use_error>|error\b|failed\b|no replacement was performed|[^\n]{0,80}: No such file or directory)/i;
 const STATED_EXIT = /(?:exit(?:ed with)?[ _](?:code|status)|<returncode>)"?[:= ]{0,3}(-?\d+)/i;
 
 /** Imported traces often have no exit status, and a pipe hides one. */

@@ -12,11 +12,17 @@ const LAUNCHER = /^(python[\d.]* -m|(uv|poetry|pipenv) run|(bundle|pnpm) exec) /
 const TEST_RUNNER =
   /^(pytest|py\.test|unittest( discover)?|nose2|tox|jest|vitest( run)?|mocha|rspec|phpunit|ctest|bats|node --test|(npm|pnpm|yarn|bun)( run)? test(:\S+)?|(go|cargo|deno|dotnet|mvn|gradlew?|mix|swift|rake|make) test|make check)(?= |$)/;
 const TEST_FILE = /(^|[/_.-])(tests?|spec)([_.-][^/]*)?\.\w+$/i;
-const NARROWING_FLAG = /^(-k|-t|-m|-g|-R|-run|--lf|--last-failed|--grep|--filter|--tests?|--test-?name-?pattern|-Dtest)(=|$)/i;
+const NARROWING_FLAG =
+  /^(-k|-t|-m|-g|-R|-run|--lf|--last-failed|--grep|--filter|--tests?|--test-?name-?pattern|-Dtest)(=|$)/i;
 const WHOLE_SUITE = /^(-.*|\d+|auto|short|long|line|no|\.?\/?(\.\.\.|\.|tests?|specs?|src)?\/?|\/\w+(\/tests?)?\/?)$/s;
 
 function withoutWrappers(words: readonly string[]): string[] {
-  const [program = "", ...rest] = words.slice(Math.max(0, words.findIndex((word) => !WRAPPER.test(word))));
+  const [program = "", ...rest] = words.slice(
+    Math.max(
+      0,
+      words.findIndex((word) => !WRAPPER.test(word)),
+    ),
+  );
   const named = [program.slice(program.lastIndexOf("/") + 1), ...rest];
   return LAUNCHER.test(named.slice(0, 3).join(" ")) ? withoutWrappers(named.slice(2)) : named;
 }

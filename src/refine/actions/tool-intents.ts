@@ -64,7 +64,8 @@ function namedIntents(name: string, values: Arguments, path: string | undefined)
   if (says("write|edit|multiedit|patch|replace|create|insert|append|undo")) return [edit];
   if (says("grep|search|find|glob|tree")) return [{ kind: "read", paths, broad: true }];
   if (says("read|view|open|cat|ls|list")) return [{ kind: "read", paths, broad: values.recursive === true }];
-  if (says("tests?|pytest")) return [{ kind: "test", focused: Object.keys(values).some((key) => !INCIDENTAL.test(key)) }];
+  if (says("tests?|pytest"))
+    return [{ kind: "test", focused: Object.keys(values).some((key) => !INCIDENTAL.test(key)) }];
   if (path !== undefined && change !== undefined) return [edit];
   if (textOf(values, /^(pattern|regex|glob)$/i) !== undefined) return [{ kind: "read", paths, broad: true }];
   return [{ kind: "run" }];
@@ -83,7 +84,10 @@ export function movesOf(name: string, given: unknown): Move[] {
   const argv = Array.isArray(values.command) ? values.command.map(String) : undefined;
   const command =
     (argv && (/^-\w*c$/.test(argv[1] ?? "") ? argv[2] : argv.join(" "))) ??
-    textOf(values, /bash|shell|terminal/i.test(name) ? /^(command|cmd|script|input|code)$/i : /^(command|cmd|script)$/i);
+    textOf(
+      values,
+      /bash|shell|terminal/i.test(name) ? /^(command|cmd|script|input|code)$/i : /^(command|cmd|script)$/i,
+    );
   // An editor tool has a `command` too: a verb such as `view`, beside a path.
   const verb = path !== undefined && /^(view|create|write|str_replace|insert|undo_edit)$/.test(command ?? "");
   if (command !== undefined && !verb) return command.trim() === "" ? typed("") : [script(command)];

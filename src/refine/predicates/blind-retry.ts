@@ -9,7 +9,12 @@ const ATTEMPTS = 3;
 const WRAPPING = /^(error|failed|status|exit_code|stdout|stderr|error_type|error_message)$/;
 
 const wordsOf = (text: string): Set<string> =>
-  new Set(text.toLowerCase().match(/\p{L}[\p{L}_]{3,}/gu)?.filter((word) => !WRAPPING.test(word)));
+  new Set(
+    text
+      .toLowerCase()
+      .match(/\p{L}[\p{L}_]{3,}/gu)
+      ?.filter((word) => !WRAPPING.test(word)),
+  );
 
 /** By words, since a harness may quote, wrap or shorten an error and still have shown it. */
 function wasHidden({ output, shown, text }: Action): boolean {

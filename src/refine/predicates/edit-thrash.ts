@@ -20,7 +20,10 @@ function thrashIn(path: string, { returns, rounds }: FileHistory): Hit | undefin
     return { seq: returns[0].seq, evidence: `${file} went back to an earlier edit ${returns.length} times` };
   }
   if (rounds[0] && rounds.length >= FAILED_ROUNDS) {
-    return { seq: rounds[0].seq, evidence: `${file} was edited ${rounds.length} times, and the check failed after each` };
+    return {
+      seq: rounds[0].seq,
+      evidence: `${file} was edited ${rounds.length} times, and the check failed after each`,
+    };
   }
   return undefined;
 }

@@ -19,7 +19,9 @@ export const redundantScan: Predicate = {
     // What was cut from the history has to be read again.
     const cuts = events.filter((event) => isTrajectoryEvent(event) && "compacted" in event.data);
     const keyOf = (action: Action): string | undefined =>
-      onlyReads(action) ? [cuts.findLast(({ seq }) => seq <= action.seq)?.seq, action.text, action.output].join() : undefined;
+      onlyReads(action)
+        ? [cuts.findLast(({ seq }) => seq <= action.seq)?.seq, action.text, action.output].join()
+        : undefined;
     return unchangedRepeats(actions, keyOf)
       .filter((reads) => reads.length >= (walks(reads[0]) ? WALKS : READS))
       .map((reads) => ({

@@ -26,13 +26,17 @@ export const unverifiedFinish: Predicate = {
   component: "nextPhase",
   find(trajectory) {
     const { actions } = trajectory;
-    const lastEdited = (action: Action): string | undefined => editedFiles(action).findLast((path) => !PROSE.test(path));
+    const lastEdited = (action: Action): string | undefined =>
+      editedFiles(action).findLast((path) => !PROSE.test(path));
     const index = actions.findLastIndex((action) => lastEdited(action) !== undefined);
     const [edit, seq] = [actions[index], finishOf(trajectory)];
     if (!edit || seq === undefined) return [];
     const path = lastEdited(edit) ?? "";
     // One command may edit and then test.
-    const rest = { ...edit, intents: edit.intents.slice(edit.intents.findLastIndex(({ kind }) => kind === "edit") + 1) };
+    const rest = {
+      ...edit,
+      intents: edit.intents.slice(edit.intents.findLastIndex(({ kind }) => kind === "edit") + 1),
+    };
     if ([rest, ...actions.slice(index + 1)].some((action) => checks(action, path))) return [];
     return [{ seq, evidence: `finished with no check after ${quote(path || edit.text)} was changed` }];
   },
