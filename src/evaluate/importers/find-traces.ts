@@ -1,0 +1,105 @@
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { readAtif } from "./atif-read.ts";
+import { isHarborTrial, readHarborTrial, trialFoldersIn } from "./harbor-trial.ts";
+import { readPrimeLog } from "./prime-log.ts";
+import { readTraceText, type Trace, whyUnreadable } from "./trace-file.ts";
+
+const MAX_TRIALS = 100_000;
+const NOT_LOGS = new Set([".git", "node_modules", ".meta-harness"]);
+
+export interface Remark {
+  path: string;
+  reason: string;
+}
+
+/** A trial without its events, which are read again when they are stored, so that one trial is in memory at a time. */
+export interface FoundTrace {
+  path: string;
+  result: Trace["result"] & { task: string };
+  read(): Trace;
+}
+
+/** Harbor names every trajectory `trajectory.json`, so that one is named by its folder. */
+function taskOf(path: string): string {
+  const name = basename(path).replace(/(^|\.)(trajectory\.)?jsonl?$/i, "");
+  const folder = dirname(resolve(path));
+  return name || basename(basename(folder) === "agent" ? dirname(folder) : folder);
+}
+
+function plannedTrials(job: string): number {
+  try {
+    return Number(JSON.parse(readTraceText(join(job, "result.json"))).n_total_trials) || 0;
+  } catch {
+    return 0;
+  }
+}
+
+/** Everything that can be imported at or below a path. Links to folders are not followed. */
+export class TraceFinder {
+  readonly found: FoundTrace[] = [];
+  readonly skipped: Remark[] = [];
+  readonly warnings: Remark[] = [];
+
+  constructor(path: string) {
+    if (statSync(path).isDirectory()) this.addFolder(path);
+    else if (basename(path) === "result.json") this.addFolder(dirname(path));
+    else this.addFiles([path]);
+  }
+
+  private add(path: string, trace: Trace, read: () => Trace): void {
+    if (this.found.length === MAX_TRIALS) throw new RangeError(`it holds more than ${MAX_TRIALS} trials`);
+    this.found.push({ path, result: { task: taskOf(path), ...trace.result }, read });
+    for (const reason of trace.warnings) this.warnings.push({ path, reason });
+  }
+
+  private addTrial(folder: string): void {
+    this.add(folder, readHarborTrial(folder), () => readHarborTrial(folder));
+  }
+
+  private addFolder(folder: string): void {
+    if (isHarborTrial(folder)) return this.addTrial(folder);
+    const trials = new Set(trialFoldersIn(folder));
+    const planned = plannedTrials(folder);
+    for (const trial of trials) this.addTrial(trial);
+    this.addMissing(folder, planned - trials.size);
+
+    const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const isJob = planned > 0 || (trials.size > 0 && existsSync(join(folder, "config.json")));
+    const logs = entries.filter((entry) => !isJob && !entry.isDirectory() && /\.jsonl?$/i.test(entry.name));
+    this.addFiles(logs.map(({ name }) => join(folder, name)));
+    for (const entry of entries) {
+      const path = join(folder, entry.name);
+      if (entry.isDirectory() && !trials.has(path) && !NOT_LOGS.has(entry.name)) this.addFolder(path);
+    }
+  }
+
+  /** The trials that a job planned and has no folder for count as unscored, or its score would look complete. */
+  private addMissing(job: string, count: number): void {
+    if (count <= 0) return;
+    this.warnings.push({ path: job, reason: `${count} of the job's trials have no folder, and count as unscored` });
+    const result = { task: "(missing)", error: "The job planned this trial and has no folder for it." };
+    const trace: Trace = { events: [], warnings: [], result };
+    for (let added = 0; added < count; added++) this.add(job, trace, () => trace);
+  }
+
+  /** A file that another one continues in, or names as its subagent, is part of that trial and not one of its own. */
+  private addFiles(paths: readonly string[]): void {
+    const parts = new Set<string>();
+    const readable = new Map<string, { path: string; trace: Trace; read: () => Trace }>();
+    for (const path of paths) {
+      const read = (): Trace & { files?: Set<string> } => (/\.jsonl$/i.test(path) ? readPrimeLog(path) : readAtif(path));
+      try {
+        const real = realpathSync(path);
+        if (parts.has(real)) continue;
+        const { files = [], ...trace } = read();
+        if (trace.events.length === 0) throw new Error("it holds no step of an agent");
+        for (const file of files) if (file !== real) parts.add(file);
+        readable.set(real, { path, trace: { ...trace, events: [] }, read });
+      } catch (error) {
+        this.skipped.push({ path, reason: whyUnreadable(error) });
+      }
+    }
+    for (const [real, { path, trace, read }] of readable) if (!parts.has(real)) this.add(path, trace, read);
+  }
+}
