@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { compareCommand } from "./commands/compare.ts";
 import { detectCommand } from "./commands/detect.ts";
+import { exportCommand } from "./commands/export.ts";
+import { importCommand } from "./commands/import.ts";
 import { replayCommand } from "./commands/replay.ts";
 
 /** In the order of the help. A command's file imports its rooms inside its handler, to keep the start quick. */
@@ -9,6 +11,6 @@ export const COMMANDS: Record<string, Command[]> = {
   "Run workflows:": [],
   "Look at runs:": [],
   "Improve a harness:": [compareCommand, detectCommand],
-  "Move and show results:": [replayCommand],
+  "Move and show results:": [importCommand, exportCommand, replayCommand],
   "Operate:": [],
 };

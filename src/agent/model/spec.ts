@@ -48,7 +48,7 @@ export function providerOf(model: ModelSpec) {
   return { ...provider, name, modelId, key, lacksKey: !key && (name === "anthropic" || !model.baseUrl) };
 }
 
-function parsePrice(text: string): Price {
+export function parsePrice(text: string): Price {
   const [input, output, cacheRead, cacheWrite] = text.split(",").map(Number);
   if (input === undefined || output === undefined || !/^\s*\d*\.?\d+\s*(,\s*\d*\.?\d+\s*){1,3}$/.test(text)) {
     throw new InputError(
@@ -59,7 +59,7 @@ function parsePrice(text: string): Price {
   return { input, output, cacheRead: cacheRead ?? input, cacheWrite: cacheWrite ?? input };
 }
 
-function parseBaseUrl(text: string, provider: string): string {
+export function parseBaseUrl(text: string, provider: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !["http:", "https:"].includes(url.protocol)) {
     throw new InputError("bad_base_url", "The base URL must start with http:// or https://.");

@@ -17,7 +17,9 @@ const JOB = "job";
 /** These decide what a job runs and where it reports, which must be one trial of the candidate. */
 const OUR_FLAGS = new Set(
   `-a --agent --agent-import-path -m --model -e --env -p --path -d --dataset -t --task -i --include-task-name
-   -x --exclude-task-name -l --n-tasks -k --n-attempts -n --n-concurrent -o --jobs-dir --job-name --launch`.split(/\s+/),
+   -x --exclude-task-name -l --n-tasks -k --n-attempts -n --n-concurrent -o --jobs-dir --job-name --launch`.split(
+    /\s+/,
+  ),
 );
 
 /** A copy of the module that is installed elsewhere would be scored in place of every candidate. */

@@ -5,6 +5,10 @@ import type { ExecResult } from "../../sandbox/sandbox.ts";
 import { removeFolder, scratchFolder } from "../../sandbox/scratch.ts";
 import { MetaHarnessError } from "../../store/errors.ts";
 
+/** Harbor removes its containers on SIGTERM, and Docker gives each ten seconds to stop. */
+const GRACE_MS = 30_000;
+const MAX_OUTPUT_BYTES = 8 * 2 ** 20;
+
 const OUR_OWN = /^(META_HARNESS_(DB|TOKEN)|PG[A-Z]+)$/;
 const SECRET_NAME = /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i;
 /** Shorter values, such as "true" or "none", would be found in any text. */
@@ -24,7 +28,7 @@ export function runOutside(file: string, args: string[], options: OutsideOptions
   }
   const inherited = Object.entries(process.env).filter(([name]) => !OUR_OWN.test(name));
   const env = { ...Object.fromEntries(inherited), ...options.env } as Record<string, string>;
-  return runProgram(file, args, { ...options, env, maxOutputBytes: 4 * 2 ** 20 });
+  return runProgram(file, args, { ...options, env, graceMs: GRACE_MS, maxOutputBytes: MAX_OUTPUT_BYTES });
 }
 
 export async function inScratch<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {

@@ -58,7 +58,10 @@ export class TraceFinder {
   }
 
   private addFolder(folder: string): void {
-    if (isHarborTrial(folder)) return this.addTrial(folder);
+    if (isHarborTrial(folder)) {
+      this.addTrial(folder);
+      return;
+    }
     const trials = new Set(trialFoldersIn(folder));
     const planned = plannedTrials(folder);
     for (const trial of trials) this.addTrial(trial);
@@ -88,7 +91,8 @@ export class TraceFinder {
     const parts = new Set<string>();
     const readable = new Map<string, { path: string; trace: Trace; read: () => Trace }>();
     for (const path of paths) {
-      const read = (): Trace & { files?: Set<string> } => (/\.jsonl$/i.test(path) ? readPrimeLog(path) : readAtif(path));
+      const read = (): Trace & { files?: Set<string> } =>
+        /\.jsonl$/i.test(path) ? readPrimeLog(path) : readAtif(path);
       try {
         const real = realpathSync(path);
         if (parts.has(real)) continue;

@@ -12,7 +12,10 @@ export const harborResultShape = z.object({
   task_name: z.string(),
   task_checksum: optional(z.string()),
   agent_info: optional(
-    z.object({ name: z.string(), model_info: optional(z.object({ name: z.string(), provider: optional(z.string()) })) }),
+    z.object({
+      name: z.string(),
+      model_info: optional(z.object({ name: z.string(), provider: optional(z.string()) })),
+    }),
   ),
   config: optional(z.object({ environment: z.object({ type: optional(z.string()) }) })),
   verifier_result: z.object({ rewards: z.record(z.string(), z.number()).nullish() }).nullish(),
@@ -25,7 +28,8 @@ export type HarborResult = z.output<typeof harborResultShape>;
 /** The agent ran out or gave up, and Harbor went on to verify its work. */
 const VERIFIED_ANYWAY = /^(AgentTimeoutError|NonZeroAgentExitCodeError)$/;
 
-const AGENT_GAVE_OUT = /^(Context(Length|Window)Exceeded|Output(Length|Token)Exceeded|AgentSafetyRefusal|ContentPolicy)/;
+const AGENT_GAVE_OUT =
+  /^(Context(Length|Window)Exceeded|Output(Length|Token)Exceeded|AgentSafetyRefusal|ContentPolicy)/;
 
 /** Harbor's names, then those of the model clients whose errors escape an agent that runs on the host. */
 const BAD_CREDENTIALS = /^(AgentAuthentication|ModelNotFound|ApiUsageLimit|Authentication|PermissionDenied)Error$/;
@@ -42,7 +46,8 @@ function byReward({ verifier_result: verified }: HarborResult, stop: string, err
   const names = Object.keys(rewards);
   const reward = rewards.reward ?? (names.length === 1 ? Object.values(rewards)[0] : undefined);
   if (reward !== undefined) return { status: reward > 0 ? "passed" : "failed", reward, stop, error };
-  const missing = names.length > 0 ? `None of the rewards (${names.join(", ")}) is named "reward".` : "It has no reward.";
+  const missing =
+    names.length > 0 ? `None of the rewards (${names.join(", ")}) is named "reward".` : "It has no reward.";
   return { status: "unscored", reward: null, stop, error: error ? `${error} ${missing}` : missing };
 }
 

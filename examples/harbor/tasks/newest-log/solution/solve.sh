@@ -1,0 +1,2 @@
+#!/bin/bash
+echo kestrel.log > answer.txt

@@ -1,0 +1,76 @@
+import { lstatSync } from "node:fs";
+import { resolve } from "node:path";
+import { Command, Option } from "commander";
+import type { Reader } from "../../runtime/client-api.ts";
+import { InputError } from "../../store/errors.ts";
+import { action, type Cli } from "../action.ts";
+
+type Exporter = (cli: Cli, reference: string, path: string) => Promise<void>;
+
+/** An empty folder may be written into, which whoever writes there checks. */
+function refuseFileAt(path: string): void {
+  if (lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === false) {
+    throw new InputError("output_exists", `${path} exists already. Remove it, or give another path with -o.`);
+  }
+}
+
+const harness: Exporter = async (cli, reference, path) => {
+  const { exportHarness, findWinner } = await import("../../search/export-harness.ts");
+  const client = await cli.client();
+  const found = await findWinner(client, reference);
+  const diff = `${resolve(path)}.diff`;
+  refuseFileAt(diff);
+  await exportHarness(client, found, { folder: path, patch: diff });
+  const { name, harness, score } = found.candidate;
+  const promoted = found.search.looks.some((look) => look.candidate === name && look.verdict.verdict === "promote");
+  const fixture = score?.fixture ?? false;
+  const standing = promoted ? "It passed the gate on held-out tasks" : "It has not passed the gate on held-out tasks";
+  cli.output.result(
+    { format: "harness", path: resolve(path), diff, candidate: name, harness, promoted, fixture },
+    `Wrote ${name} to ${path}, and its changes from the starting harness to ${diff}.\n` +
+      `${standing}${fixture ? " (fixture: scored by a stand-in)" : ""}.`,
+  );
+};
+
+/** A candidate's trials, one branch if a branch's id is given, or else every branch of the run. */
+async function branchesOf(reader: Reader, reference: string): Promise<string[]> {
+  if (reference.includes("/")) {
+    const { findCandidate } = await import("../../search/read.ts");
+    const { trialsOf } = await import("../../evaluate/read.ts");
+    const benchmark = (await findCandidate(reader, reference)).candidate.score?.branch_id;
+    return benchmark ? (await trialsOf(reader, benchmark)).map((trial) => trial.branch_id) : [];
+  }
+  const branch = await reader.status(reference);
+  const run = await reader.run(branch.runId);
+  if (branch.branchId !== run.branchId) return [branch.branchId];
+  const all = await reader.branchSummaries(run.runId);
+  return all.filter(({ successorBranchId }) => !successorBranchId).map(({ branchId }) => branchId);
+}
+
+const atif: Exporter = async (cli, reference, path) => {
+  const { exportAtif } = await import("../../evaluate/importers/export-atif.ts");
+  const client = await cli.client();
+  const files = await exportAtif(client, await branchesOf(client, reference), path);
+  cli.output.result(
+    { format: "atif", path: resolve(path), files: files.map((file) => resolve(file)) },
+    `Wrote ${files.length} ${files.length === 1 ? "trajectory" : "trajectories"} to ${path}.`,
+  );
+};
+
+const EXPORTERS = { atif, harness };
+
+export const exportCommand = new Command("export")
+  .description("Take out a whole run, its traces or its winning harness")
+  .argument("<run|candidate>", "a run, or RUN/NAME")
+  .addOption(
+    new Option("--format <format>", "archive for a run and harness for a candidate, by default").choices(
+      Object.keys(EXPORTERS),
+    ),
+  )
+  .requiredOption("-o, --output <path>", "a file for an archive, else a folder; nothing is overwritten")
+  .action(
+    action(async (cli, reference: string, options: { format?: keyof typeof EXPORTERS; output: string }) => {
+      refuseFileAt(options.output);
+      await EXPORTERS[options.format ?? "harness"](cli, reference, options.output);
+    }),
+  );

@@ -1,0 +1,36 @@
+import { Command } from "commander";
+import { toWire } from "../../store/wire.ts";
+import { action, type Cli } from "../action.ts";
+import { oneLine } from "../output.ts";
+
+const MOST_REMARKS = 20;
+
+async function importLogs(cli: Cli, path: string, runName: string | undefined): Promise<void> {
+  const { findTraces, importTraces } = await import("../../evaluate/importers/import-traces.ts");
+  const finder = findTraces(path);
+  const { run, score, skipped, warnings } = await importTraces(await cli.client(), finder, runName);
+  const remarks = [
+    ...skipped.map((remark) => `skipped ${remark.path}: ${remark.reason}`),
+    ...warnings.map((remark) => `warning: ${remark.path}: ${remark.reason}`),
+  ];
+  for (const remark of remarks.slice(0, MOST_REMARKS)) cli.output.note(oneLine(remark, 400));
+  if (remarks.length > MOST_REMARKS) cli.output.note(`${remarks.length - MOST_REMARKS} more: --json lists them all.`);
+  const { passed, failed, unscored } = score;
+  const trials = passed + failed + unscored;
+  cli.output.result(
+    toWire({ runId: run.runId, name: run.name, trials, passed, failed, unscored, skipped, warnings }),
+    `Imported ${trials} ${trials === 1 ? "trial" : "trials"} as ${run.name}: ` +
+      `${passed} passed, ${failed} failed, ${unscored} unscored.`,
+  );
+  cli.output.next("detect", run.name);
+}
+
+export const importCommand = new Command("import")
+  .description("Bring in Harbor jobs, ATIF files, Prime Agent logs or an archive")
+  .argument("<path>", "a file, or a folder to search")
+  .option("--run-name <name>", "a name for the new run")
+  .action(
+    action(async (cli, path: string, { runName }: { runName?: string }) => {
+      await importLogs(cli, path, runName);
+    }),
+  );
