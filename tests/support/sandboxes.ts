@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { onTestFinished, vi } from "vitest";
+import { connectEngine, OWNER_LABEL } from "../../src/sandbox/docker-engine.ts";
 import { hasProgram, needs } from "./needs.ts";
 
 export const DOCKER_HOST = process.env.META_HARNESS_TEST_DOCKER;
@@ -26,4 +27,20 @@ export function uniqueSleep() {
     }
   };
   return { sleep: `sleep ${seconds}`, sleepers: () => readdirSync("/proc").filter(isIt).length };
+}
+
+export async function containersOf(owner) {
+  const engine = await connectEngine(DOCKER_HOST);
+  const found = await engine.listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner}`] } });
+  return found.map(({ Id }) => engine.getContainer(Id));
+}
+
+/** A name for an image that goes when the test ends. */
+export function uniqueTag() {
+  const tag = `meta-harness-test:${Math.floor(Math.random() * 1e9)}`;
+  onTestFinished(async () => {
+    const image = (await connectEngine(DOCKER_HOST)).getImage(tag);
+    await image.remove({ force: true }).catch(() => {});
+  });
+  return tag;
 }

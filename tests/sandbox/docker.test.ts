@@ -1,0 +1,110 @@
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { buildImage, hasImage } from "../../src/sandbox/docker-image.ts";
+import { currentProcess } from "../../src/sandbox/host-process.ts";
+import { checkSandbox, openContainer, openSandbox } from "../../src/sandbox/open.ts";
+import { SandboxError } from "../../src/sandbox/sandbox.ts";
+import { InputError } from "../../src/store/errors.ts";
+import { buildTree } from "../../src/workspace/tree.ts";
+import { eventually } from "../support/cli.ts";
+import { tempFolder } from "../support/folders.ts";
+import { memoryBlobs } from "../support/memory-blobs.ts";
+import { containersOf, sandboxSpec, TEST_IMAGE, uniqueSleep, uniqueTag } from "../support/sandboxes.ts";
+
+test("a container has 512 MB, one processor, a process cap and no network, and goes at close", async (context) => {
+  const box = await openSandbox(sandboxSpec(context, "docker"), tempFolder());
+  onTestFinished(() => box.close());
+
+  const [container] = await containersOf(currentProcess());
+  expect((await container.inspect()).HostConfig).toMatchObject({
+    Memory: 512 * 2 ** 20,
+    NanoCpus: 1e9,
+    PidsLimit: 256,
+    NetworkMode: "none",
+    CapDrop: ["ALL"],
+  });
+
+  await box.close();
+  expect(await containersOf(currentProcess())).toEqual([]);
+});
+
+test("a container that dies gives a SandboxError, never a command's failure", async (context) => {
+  const box = await openSandbox(sandboxSpec(context, "docker"), tempFolder());
+  onTestFinished(() => box.close());
+  const { sleep, sleepers } = uniqueSleep();
+  const running = box.exec(sleep).catch((error) => error);
+  await eventually(() => sleepers() === 1);
+
+  await (await containersOf(currentProcess()))[0].kill();
+
+  expect(await running).toBeInstanceOf(SandboxError);
+  await expect(box.exec("true")).rejects.toThrow(SandboxError);
+});
+
+test("a task's own container takes files, users and servers, and a time-out spares the servers", async (context) => {
+  const spec = sandboxSpec(context, "docker");
+  const tag = uniqueTag();
+  const folder = tempFolder({
+    Dockerfile: `FROM ${TEST_IMAGE}\nWORKDIR /app\nENV FROM_IMAGE=yes\nCOPY @data .\n`,
+    "@data": "built\n",
+  });
+  await buildImage({ folder, tag });
+  const box = await openContainer({ ...spec, image: tag });
+  onTestFinished(() => box.close());
+  const blobs = memoryBlobs();
+  const [server, slow] = [uniqueSleep(), uniqueSleep()];
+
+  await box.putTree(
+    blobs,
+    await buildTree(blobs, { "in/t.sh": { content: "echo 1 >/reward", mode: 0o755 } }),
+    "/new/tests",
+  );
+  await box.exec(`/new/tests/in/t.sh; ${server.sleep} >/dev/null 2>&1 &`);
+  const late = await box.exec(`${slow.sleep} & wait`, { user: "nobody", timeoutMs: 300 });
+
+  expect((await box.exec("pwd; id -un; cat @data; echo $FROM_IMAGE")).stdout).toBe("/app\nroot\nbuilt\nyes\n");
+  expect((await box.exec("pwd; id -un", { user: "nobody", cwd: "/tmp" })).stdout).toBe("/tmp\nnobody\n");
+  expect([await box.readFile("/reward"), await box.readFile("/none")]).toEqual(["1\n", undefined]);
+  expect([late.timedOut, slow.sleepers(), server.sleepers()]).toEqual([true, 0, 1]);
+  await expect(box.exec("true", { user: "no-such-user" })).rejects.toThrow(/no-such-user/);
+});
+
+test("a build that fails or takes too long says why and leaves no image", async (context) => {
+  sandboxSpec(context, "docker");
+  const tag = uniqueTag();
+  const { sleep, sleepers } = uniqueSleep();
+  const build = (line, timeoutMs) =>
+    buildImage({ folder: tempFolder({ Dockerfile: `FROM ${TEST_IMAGE}\n${line}\n` }), tag, timeoutMs });
+
+  await expect(build("RUN echo $((6 * 7)) wrong; exit 9")).rejects.toThrow(/code: 9.*42 wrong/s);
+  await expect(build("NONSENSE x")).rejects.toMatchObject({ code: "image_build_failed" });
+  await expect(build(`RUN ${sleep}`, 1_000)).rejects.toThrow(/more than 1 s/);
+
+  expect(await hasImage(tag)).toBe(false);
+  await eventually(() => sleepers() === 0);
+});
+
+test("an image that is missing is named, and is not pulled", async (context) => {
+  const spec = sandboxSpec(context, "docker", { image: "meta-harness-absent:1" });
+
+  await expect(checkSandbox(spec)).rejects.toThrow(/docker pull meta-harness-absent:1/);
+  await expect(openSandbox(spec, tempFolder())).rejects.toThrow(SandboxError);
+});
+
+test("a mode that is not available is an error, never a weaker mode", async () => {
+  const folder = tempFolder();
+  vi.stubEnv("DOCKER_HOST", `unix://${join(folder, "none.sock")}`);
+  vi.stubEnv("PATH", folder);
+  onTestFinished(() => vi.unstubAllEnvs());
+
+  for (const [spec, cause] of [
+    [{ mode: "docker" }, /No Docker engine answers at .*none\.sock/],
+    [{ mode: "bubblewrap" }, /bubblewrap (is not installed|needs Linux)/],
+    [{ mode: "jail" }, /no sandbox "jail"/],
+    [{ mode: "subprocess", limits: { memoryMb: 0 } }, /memoryMb is 0/],
+  ]) {
+    await expect(checkSandbox(spec)).rejects.toThrow(InputError);
+    await expect(checkSandbox(spec)).rejects.toThrow(cause);
+    await expect(openSandbox(spec, folder)).rejects.toThrow(SandboxError);
+  }
+});
