@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { readAtif } from "./atif-read.ts";
-import { isHarborTrial, readHarborTrial, trialFoldersIn } from "./harbor-trial.ts";
+import { fieldIn, isHarborTrial, readHarborTrial, trialFoldersIn } from "./harbor-trial.ts";
 import { readPrimeLog } from "./prime-log.ts";
-import { readTraceText, type Trace, whyUnreadable } from "./trace-file.ts";
+import { type Trace, whyUnreadable } from "./trace-file.ts";
 
 const MAX_TRIALS = 100_000;
 const NOT_LOGS = new Set([".git", "node_modules", ".meta-harness"]);
@@ -25,14 +25,6 @@ function taskOf(path: string): string {
   const name = basename(path).replace(/(^|\.)(trajectory\.)?jsonl?$/i, "");
   const folder = dirname(resolve(path));
   return name || basename(basename(folder) === "agent" ? dirname(folder) : folder);
-}
-
-function plannedTrials(job: string): number {
-  try {
-    return Number(JSON.parse(readTraceText(join(job, "result.json"))).n_total_trials) || 0;
-  } catch {
-    return 0;
-  }
 }
 
 /** Everything that can be imported at or below a path. Links to folders are not followed. */
@@ -63,7 +55,7 @@ export class TraceFinder {
       return;
     }
     const trials = new Set(trialFoldersIn(folder));
-    const planned = plannedTrials(folder);
+    const planned = Number(fieldIn(folder, "result.json", "n_total_trials")) || 0;
     for (const trial of trials) this.addTrial(trial);
     this.addMissing(folder, planned - trials.size);
 

@@ -10,19 +10,23 @@ const MAX_VERIFIER_CHARACTERS = 20_000;
 
 const configShape = z.object({ task: z.object({ name: z.string().nullish(), path: z.string().nullish() }) });
 
-/** A job's folder has a `config.json` too, but neither of these. */
-export const isHarborTrial = (folder: string): boolean =>
-  existsSync(join(folder, "trial.log")) ||
-  (/__\w+$/.test(folder) && ["agent", "verifier", "steps"].some((name) => existsSync(join(folder, name)))) ||
-  namesTask(folder, "result.json", "task_name") ||
-  namesTask(folder, "config.json", "trial_name");
+const TRIAL_FILES = ["trial.log", "result.json", "config.json"];
 
-function namesTask(folder: string, file: string, key: string): boolean {
+/** A field of one of Harbor's JSON files, if the file is there and whole. */
+export function fieldIn(folder: string, file: string, key: string): unknown {
   try {
-    return typeof JSON.parse(readTraceWithin(folder, join(folder, file)))[key] === "string";
+    return JSON.parse(readTraceWithin(folder, join(folder, file)))[key];
   } catch {
-    return false;
+    return undefined;
   }
+}
+
+/** A job's folder has a result and a config too. A trial whose files are corrupt is known by its name. */
+export function isHarborTrial(folder: string): boolean {
+  const has = (name: string): boolean => existsSync(join(folder, name));
+  if (has("job.log") || fieldIn(folder, "result.json", "n_total_trials") !== undefined) return false;
+  if (/__\w+$/.test(basename(folder)) && TRIAL_FILES.some(has)) return true;
+  return Boolean(fieldIn(folder, "result.json", "task_name") ?? fieldIn(folder, "config.json", "trial_name"));
 }
 
 export function trialFoldersIn(job: string): string[] {

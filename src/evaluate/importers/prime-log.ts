@@ -15,9 +15,13 @@ const block = z.object({
   arguments: z.unknown().default({}),
 });
 
+const content = z
+  .union([z.string().transform((text) => [block.parse({ type: "text", text })]), z.array(block)])
+  .default([]);
+
 const message = z.object({
   role: z.string(),
-  content: z.union([z.string().transform((text) => [block.parse({ type: "text", text })]), z.array(block)]).default([]),
+  content,
   provider: word,
   model: word,
   usage: optional(
@@ -39,7 +43,14 @@ const message = z.object({
   output: word,
 });
 
-const entry = z.object({ type: z.string(), id: word, parentId: word, summary: word, message: message.optional() });
+const entry = z.object({
+  type: z.string(),
+  id: word,
+  parentId: word,
+  summary: word,
+  content,
+  message: message.optional(),
+});
 
 type Message = z.output<typeof message>;
 type Entry = z.output<typeof entry>;
@@ -50,7 +61,7 @@ const FINISH_REASONS = new Map([
   ["toolUse", "tool-calls"],
 ]);
 
-const textOf = ({ content }: Message): string =>
+const textOf = ({ content }: Pick<Message, "content">): string =>
   content
     .filter(({ type }) => type !== "toolCall")
     .map(({ type, text, thinking }) => text ?? thinking ?? `[${type}]`)
@@ -99,7 +110,8 @@ function resultOf(result: Message): TrajectoryEvent {
 function eventsOf(entries: readonly Entry[]): TrajectoryEvent[] {
   const events: TrajectoryEvent[] = [];
   let unseen: Required<Pick<ModelCallData, "input">> & Pick<ModelCallData, "compacted"> = { input: [] };
-  for (const { type, summary, message } of entries) {
+  for (const { type, summary, content, message } of entries) {
+    if (type === "custom_message") unseen.input.push({ role: "user", content: textOf({ content }) });
     if (type === "compaction") unseen.compacted = true;
     if (summary) unseen.input.push({ role: "system", content: summary });
     if (message?.role === "user") unseen.input.push({ role: "user", content: textOf(message) });

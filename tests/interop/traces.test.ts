@@ -1,0 +1,213 @@
+import { execFileSync } from "node:child_process";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { readAtif } from "../../src/evaluate/importers/atif-read.ts";
+import { writeAtif } from "../../src/evaluate/importers/atif-write.ts";
+import { readHarborTrial } from "../../src/evaluate/importers/harbor-trial.ts";
+import { findTraces } from "../../src/evaluate/importers/import-traces.ts";
+import { readPrimeLog } from "../../src/evaluate/importers/prime-log.ts";
+import { tempFolder } from "../support/folders.ts";
+import { harborPython, harborResult } from "../support/harbor.ts";
+import { needsShared, sharedPath } from "../support/needs.ts";
+
+const atif = (steps, more = {}) => JSON.stringify({ agent: { name: "a", version: "1" }, steps, ...more });
+const reply = (message, more = {}) => ({ source: "agent", message, ...more });
+const ofType = (events, type) => events.filter((event) => event.type === type).map(({ data }) => data);
+const texts = ({ events }) => ofType(events, "model_call").map(({ text }) => text);
+
+describe("ATIF", () => {
+  test("a continuation joins its first part, without the copied steps and with the last part's totals", (context) => {
+    needsShared(context, "data/atif");
+    const { events, result, warnings } = readAtif(sharedPath("data/atif/continuation/trajectory.json"));
+
+    expect(ofType(events, "model_call").map((call) => call.input_tokens)).toEqual([682, 750, 820, 1700, 850, 850, 850]);
+    expect(ofType(events, "model_call").findIndex((call) => call.compacted)).toBe(3);
+    expect(ofType(events, "tool_result")).toHaveLength(7);
+    expect(result).toMatchObject({ agent: "terminus-2", model: "openai/gpt-4o", turns: 7, tokens: 7802 + 1030 });
+    expect(warnings).toEqual(Array(3).fill(expect.stringMatching(/summarization-1.*does not exist/)));
+  });
+
+  test("a result that names no call answers the turn's last call", (context) => {
+    needsShared(context, "data/atif");
+    const { events } = readAtif(sharedPath("data/atif/terminus-2-timeout.trajectory.json"));
+
+    expect(ofType(events, "tool_result").map((one) => one.call_id)).toEqual(["call_0_1", "call_1_1", "call_2_1"]);
+  });
+
+  test("references that loop, or leave the folder by a path or a link, are not followed", () => {
+    const naming = (...paths) => ({
+      observation: { results: [{ subagent_trajectory_ref: paths.map((trajectory_path) => ({ trajectory_path })) }] },
+    });
+    const folder = tempFolder({
+      "private.json": atif([reply("private")]),
+      "trial/a.json": atif([reply("a", naming("../private.json", "link.json"))], {
+        continued_trajectory_ref: "b.json",
+      }),
+      "trial/b.json": atif([reply("b")], { continued_trajectory_ref: "a.json" }),
+    });
+    symlinkSync(join(folder, "private.json"), join(folder, "trial/link.json"));
+
+    const trace = readAtif(join(folder, "trial/a.json"));
+
+    expect(texts(trace)).toEqual(["a", "b"]);
+    expect(trace.warnings).toEqual(Array(2).fill(expect.stringContaining("outside")));
+  });
+
+  test("an embedded subagent's calls are marked as its own, where it was called", () => {
+    const helper = { trajectory_id: "h", agent: { name: "helper" }, steps: [reply("found it")] };
+    const calls = { observation: { results: [{ subagent_trajectory_ref: [{ trajectory_id: "h" }] }] } };
+    const folder = tempFolder({
+      "t.json": `\ufeff${atif([reply("ask", calls), reply([{ type: "text", text: "done" }])], { subagent_trajectories: [helper] })}`,
+    });
+
+    const trace = readAtif(join(folder, "t.json"));
+
+    expect(texts(trace)).toEqual(["ask", "found it", "done"]);
+    expect(ofType(trace.events, "model_call").map(({ by }) => by)).toEqual([undefined, "helper", undefined]);
+    expect(trace.result).toMatchObject({ turns: 2, cost_usd: null });
+  });
+
+  const call = { model: "m", finish_reason: "stop", input_tokens: 9, output_tokens: 2, cost_usd: 0.1, input: [] };
+  const EVENTS = [
+    { type: "tool_call", data: { call_id: "h", name: "run_bash", arguments: { command: "ls" }, by: "hook" } },
+    {
+      type: "tool_result",
+      data: { call_id: "h", name: "run_bash", is_error: false, exit_code: 2, output: "", by: "hook" },
+    },
+    { type: "model_call", data: { ...call, phase: "act", text: "\0", input: [{ role: "user", content: "Fix it" }] } },
+    { type: "tool_call", data: { call_id: "1", name: "read_file", arguments: { path: "a" } } },
+    {
+      type: "tool_result",
+      data: { call_id: "1", name: "read_file", is_error: true, error_type: "gone", output: "no" },
+    },
+    { type: "verify", data: { command: "npm test", passed: false, exit_code: 1, output: "1 failing" } },
+    { type: "model_call", data: { ...call, text: "done", compacted: true } },
+  ];
+
+  test("what we export reads back as the same events", () => {
+    const folder = tempFolder({ "t.json": writeAtif("branch", EVENTS) });
+
+    expect(readAtif(join(folder, "t.json")).events).toEqual(EVENTS);
+  });
+
+  test("Harbor's validator accepts an export with broken arguments, a stray result and half a surrogate pair", (context) => {
+    const python = harborPython(context);
+    const awkward = [
+      ...EVENTS,
+      { type: "tool_call", data: { call_id: "2", name: "run_bash", arguments: '{"cut off' } },
+      { type: "tool_result", data: { call_id: "unknown", name: "run_bash", is_error: true, output: "\ud800" } },
+    ];
+    const folder = tempFolder({ "t.json": writeAtif("branch", awkward) });
+
+    const said = execFileSync(python, ["-m", "harbor.utils.trajectory_validator", join(folder, "t.json")]);
+
+    expect(String(said)).toContain("Trajectory is valid");
+  });
+});
+
+describe("Harbor trials", () => {
+  test.for([
+    [{ reward: 1 }, "passed"],
+    [{ reward: 0 }, "failed"],
+    [{ reward: { accuracy: 0.5 } }, "passed"],
+    [{ reward: { speed: 1, accuracy: 0 } }, "unscored"],
+    [{}, "unscored"],
+    [{ reward: 1, exception: "AgentTimeoutError" }, "passed"],
+    [{ reward: 0, exception: "NonZeroAgentExitCodeError" }, "failed"],
+    [{ reward: 0, exception: "ApiRateLimitError" }, "unscored"],
+    [{ exception: "ContextLengthExceededError", reached: "agent_execution" }, "failed"],
+    [{ exception: "KeyError", reached: "agent_execution" }, "failed"],
+    [{ exception: "APIConnectionError", reached: "agent_execution" }, "unscored"],
+    [{ exception: "AuthenticationError", reached: "agent_execution" }, "unscored"],
+    [{ exception: "CancelledError", reached: "agent_execution" }, "unscored"],
+    [{ exception: "RuntimeError", reached: "environment_setup" }, "unscored"],
+    [{ exception: "RewardFileNotFoundError" }, "unscored"],
+  ])("%j is %s", ([result, status]) => {
+    const trial = readHarborTrial(tempFolder({ "result.json": harborResult(result) }));
+
+    expect(trial.result).toMatchObject({ status, task: "sort", model: "openai/gpt-4o", tokens: 120, cost_usd: 0.5 });
+  });
+
+  test("a job's missing, corrupt and unfinished trials are counted as unscored", () => {
+    const job = tempFolder({
+      "config.json": "{}",
+      "result.json": JSON.stringify({ n_total_trials: 4 }),
+      "sort__a/result.json": harborResult({ reward: 1 }),
+      "sort__b/result.json": harborResult({ reward: 1 }).slice(0, 50),
+      "cut__c/config.json": JSON.stringify({ trial_name: "cut__c", task: { path: "tasks/cut-name" } }),
+      "cut__c/agent/trajectory.json": atif([reply("so far")]),
+    });
+
+    const { found, skipped } = findTraces(job);
+
+    expect(found.map(({ result }) => [result.task, result.status ?? "unscored"])).toEqual([
+      ["cut-name", "unscored"],
+      ["sort", "passed"],
+      ["sort", "unscored"],
+      ["(missing)", "unscored"],
+    ]);
+    expect(texts(found[0].read())).toEqual(["so far"]);
+    expect(skipped).toEqual([]);
+  });
+
+  test("a link that the agent left in its logs does not bring in a file of the host", () => {
+    const folder = tempFolder({
+      secret: "host",
+      "trial/result.json": harborResult({ reward: 1 }),
+      "trial/verifier/x": "",
+    });
+    symlinkSync(join(folder, "secret"), join(folder, "trial/verifier/test-stdout.txt"));
+
+    const { events, warnings } = readHarborTrial(join(folder, "trial"));
+
+    expect(events).toEqual([]);
+    expect(warnings).toEqual([expect.stringContaining("outside")]);
+  });
+});
+
+describe("Prime Agent logs", () => {
+  const usage = { input: 10, output: 5, cacheRead: 100, cacheWrite: 1, cost: { total: 0.25 } };
+  const assistant = (text, ...more) => ({
+    role: "assistant",
+    provider: "p",
+    model: "m",
+    usage,
+    content: [{ type: "text", text }, ...more],
+  });
+  const read = (lines, tail = "") =>
+    readPrimeLog(
+      join(tempFolder({ "s.jsonl": lines.map((line) => JSON.stringify(line)).join("\r\n") + tail }), "s.jsonl"),
+    );
+
+  test("only the live branch is read, and a cell that raised is an error whatever its flag", () => {
+    const cell = { type: "toolCall", id: "c", name: "ipython", arguments: { code: "1/0" } };
+    const details = { status: "error", error: { ename: "ZeroDivisionError" } };
+    const raised = { role: "toolResult", toolCallId: "c", toolName: "ipython", isError: false, content: [], details };
+
+    const trace = read([
+      { type: "session", version: 3, id: "s" },
+      { type: "message", id: "1", parentId: null, message: { role: "user", content: "Divide" } },
+      { type: "message", id: "2", parentId: "1", message: assistant("abandoned") },
+      { type: "model_change", id: "3", parentId: "1" },
+      { type: "message", id: "4", parentId: "3", message: assistant("kept", cell) },
+      { type: "message", id: "5", parentId: "4", message: raised },
+    ]);
+
+    expect(trace.events).toMatchObject([
+      { type: "model_call", data: { text: "kept", input: [{ role: "user", content: "Divide" }], input_tokens: 111 } },
+      { type: "tool_call", data: { call_id: "c", name: "ipython", arguments: { code: "1/0" } } },
+      { type: "tool_result", data: { call_id: "c", is_error: true, error_type: "ZeroDivisionError" } },
+    ]);
+    expect(trace.result).toEqual({ agent: "prime-agent", model: "p/m", turns: 1, tokens: 116, cost_usd: 0.25 });
+  });
+
+  test("a log without ids is read in order, up to a last line that was cut off", () => {
+    const lines = [{ type: "session" }, ...["a", "b"].map((text) => ({ type: "message", message: assistant(text) }))];
+
+    const trace = read(lines, '\n\n{"type":"mess');
+
+    expect(texts(trace)).toEqual(["a", "b"]);
+    expect(trace.warnings).toEqual(["Line 5 is left out: it is not valid JSON"]);
+  });
+});
