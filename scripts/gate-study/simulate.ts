@@ -18,7 +18,8 @@ const run = (random: Random, rates: number[], trials: number): number[] =>
   rates.map((rate) => sum(times(trials, () => Number(random() < rate))) / trials);
 
 /** As in real benchmarks, most tasks are nearly always or nearly never solved. */
-const taskRates = (random: Random, tasks: number): number[] => times(tasks, () => Math.sin((random() * Math.PI) / 2) ** 2);
+const taskRates = (random: Random, tasks: number): number[] =>
+  times(tasks, () => Math.sin((random() * Math.PI) / 2) ** 2);
 
 function promotes(a: number[], b: number[], alpha: number): boolean {
   const { pHigher, pLower } = signFlip(b.map((mean, task) => mean - (a[task] as number)));
@@ -35,7 +36,10 @@ export interface NullSearch {
  * A search in which all harnesses are equal: before each look it scores ten candidates on twenty search tasks and
  * sends the best to the gate. Says whether the gate promoted anything, and whether "the higher mean wins" would have.
  */
-export function nullSearch(random: Random, { tasks, trials, looks }: NullSearch): { gate: boolean; higherMean: boolean } {
+export function nullSearch(
+  random: Random,
+  { tasks, trials, looks }: NullSearch,
+): { gate: boolean; higherMean: boolean } {
   const { alpha } = planGate({ tasks, trials, looks });
   const [searchRates, heldOut] = [taskRates(random, 20), taskRates(random, tasks)];
   let best = sum(run(random, searchRates, trials));
@@ -72,7 +76,10 @@ export function againstItself(side: Side): { splits: number; gate: number; highe
 
 /** The share of random subsets of real tasks on which the gate promotes B. */
 export function powerOnSubsets(random: Random, a: Side, b: Side, tasks: number, draws: number): number {
-  const [meansA, meansB] = [a, b].map((side) => rewardsOf(side).map((trials) => sum(trials) / trials.length)) as [number[], number[]];
+  const [meansA, meansB] = [a, b].map((side) => rewardsOf(side).map((trials) => sum(trials) / trials.length)) as [
+    number[],
+    number[],
+  ];
   const promoted = times(draws, () => {
     const order = meansA.map((_, task) => ({ task, key: random() })).sort((one, other) => one.key - other.key);
     const pick = (means: number[]): number[] => order.slice(0, tasks).map(({ task }) => means[task] as number);
@@ -85,9 +92,15 @@ export function powerOnSubsets(random: Random, a: Side, b: Side, tasks: number, 
 export function powerAtPlannedGain(random: Random, tasks: number, trials: number, draws: number): number {
   const { alpha, detectable_gain: gain } = planGate({ tasks, trials });
   const promoted = times(draws, () => {
-    // A third of the other tasks are coin tosses, which gives about the assumed variance.
-    const rates = times(tasks, () => (random() < gain ? [0, 1] : random() < 0.32 ? [0.5, 0.5] : [1, 1]));
-    const [a, b] = [0, 1].map((side) => run(random, rates.map((rate) => rate[side] as number), trials)) as [number[], number[]];
+    // A quarter of the other tasks are coin tosses, which gives about the assumed variance.
+    const rates = times(tasks, () => (random() < gain ? [0, 1] : random() < 0.24 ? [0.5, 0.5] : [1, 1]));
+    const [a, b] = [0, 1].map((side) =>
+      run(
+        random,
+        rates.map((rate) => rate[side] as number),
+        trials,
+      ),
+    ) as [number[], number[]];
     return Number(promotes(a, b, alpha));
   });
   return sum(promoted) / draws;

@@ -1,4 +1,4 @@
-import { TRAJECTORY_TYPES } from "../agent/trajectory.ts";
+import { isTrajectoryEvent, TRAJECTORY_TYPES } from "../agent/trajectory.ts";
 import { TRIAL_RESULT, type Trial } from "../evaluate/result.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import { InputError, messageOf } from "../store/errors.ts";
@@ -79,7 +79,8 @@ function outageIn(
 export async function observe(reader: Reader, trial: Subject, predicates: readonly Predicate[]): Promise<Observed> {
   const { runId, forkable } = await reader.status(trial.branch_id);
   const history = await reader.history(trial.branch_id, [...TRAJECTORY_TYPES, TRIAL_RESULT]);
-  const events = history.filter(({ type }) => type !== TRIAL_RESULT);
+  // An outside grader runs after the agent has ended: it is no check of the agent's.
+  const events = history.filter((event) => isTrajectoryEvent(event) && event.data.by !== "grader");
   const trajectory = { events, actions: actionsOf(events), stop: trial.stop, error: trial.error };
   const bySeq = new Map(history.map((event) => [event.seq, event]));
 

@@ -4,7 +4,7 @@ import { sum, TIE } from "./sign-flip.ts";
 export const POWER = 0.8;
 
 /** The variance of a task's reward between trials that a plan assumes. See docs/refinement.md for its source. */
-const ASSUMED_TRIAL_VARIANCE = 0.08;
+const ASSUMED_TRIAL_VARIANCE = 0.06;
 
 /** The z above which this share of a normal distribution lies, to 0.0005 (Abramowitz and Stegun 26.2.23). */
 export function zAbove(share: number): number {
@@ -37,7 +37,7 @@ export function tasksToDecide(differences: readonly number[], alpha: number): nu
   if (Math.abs(mean) < TIE) return null;
   const meanSquare = sum(differences.map((difference) => difference ** 2)) / tasks;
   const untied = differences.filter((difference) => Math.abs(difference) > TIE).length / tasks;
-  let needed = Math.max(tasks + 1, Math.ceil(tasksForPower(mean, meanSquare, alpha)));
+  let needed = Math.max(tasks + 1, fewestTasks(alpha), Math.ceil(tasksForPower(mean, meanSquare, alpha)));
   while (chanceOfAtLeast(fewestTasks(alpha), needed, untied) < POWER) needed++;
   return needed;
 }

@@ -144,7 +144,8 @@ function notesOn(found: Omit<Verdict, "summary" | "notes">, pairs: readonly Pair
     found.fixture && "Fixture: the model or the benchmark was a stand-in, so this measures no real model.",
     found.tasks < fewest && `Fewer than ${fewest} tasks can never decide at alpha ${shortNumber(found.alpha)}.`,
     unscored > 0 && `Left out: ${plural(unscored, "unscored trial")}.`,
-    found.left_out.length > 0 && `Left out: ${plural(found.left_out.length, "task")} not scored on both sides, such as ${found.left_out[0]}.`,
+    found.left_out.length > 0 &&
+      `Left out: ${plural(found.left_out.length, "task")} not scored on both sides, such as ${found.left_out[0]}.`,
     uneven > 0 && `The sides' trial counts differ on ${plural(uneven, "task")}, so the p-value is approximate.`,
   ].filter((note) => note !== false);
 }

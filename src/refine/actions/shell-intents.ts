@@ -8,7 +8,7 @@ const WALKERS = oneOf("find rg ag ack fd tree du");
 const IDLE = oneOf("echo printf pwd clear true : which type whoami date fi done esac { } for [ [[ test");
 const UPKEEP = oneOf("cd export source . mkdir rmdir touch chmod chown rm ln apt apt-get pip pip3 conda kill pkill");
 const WRAPPER = /^(\w+=.*|sudo|time|env|nice|nohup|timeout|npx|if|then|else|do|while|until|!|\d+[smh]?|-.*)$/s;
-const LAUNCHER = /^(python[\d.]* -m|(uv|poetry|pipenv) run|(bundle|pnpm) exec) /;
+const LAUNCHER = /^(python[\d.]* -m|(uv|poetry|pipenv) run|(bundle|pnpm) exec)$/;
 const TEST_RUNNER =
   /^(pytest|py\.test|unittest( discover)?|nose2|tox|jest|vitest( run)?|mocha|rspec|phpunit|ctest|bats|node --test|(npm|pnpm|yarn|bun)( run)? test(:\S+)?|(go|cargo|deno|dotnet|mvn|gradlew?|mix|swift|rake|make) test|make check)(?= |$)/;
 const TEST_FILE = /(^|[/_.-])(tests?|spec)([_.-][^/]*)?\.\w+$/i;
@@ -16,15 +16,15 @@ const NARROWING_FLAG =
   /^(-k|-t|-m|-g|-R|-run|--lf|--last-failed|--grep|--filter|--tests?|--test-?name-?pattern|-Dtest)(=|$)/i;
 const WHOLE_SUITE = /^(-.*|\d+|auto|short|long|line|no|\.?\/?(\.\.\.|\.|tests?|specs?|src)?\/?|\/\w+(\/tests?)?\/?)$/s;
 
+/** From the program's own name on, without its folder. */
 function withoutWrappers(words: readonly string[]): string[] {
-  const [program = "", ...rest] = words.slice(
-    Math.max(
-      0,
-      words.findIndex((word) => !WRAPPER.test(word)),
-    ),
-  );
-  const named = [program.slice(program.lastIndexOf("/") + 1), ...rest];
-  return LAUNCHER.test(named.slice(0, 3).join(" ")) ? withoutWrappers(named.slice(2)) : named;
+  const nameAt = (at: number): string => words[at]?.split("/").at(-1) ?? "";
+  let start = 0;
+  for (;;) {
+    if (WRAPPER.test(words[start] ?? "")) start += 1;
+    else if (LAUNCHER.test(`${nameAt(start)} ${words[start + 1]}`)) start += 2;
+    else return [nameAt(start), ...words.slice(start + 1)];
+  }
 }
 
 function testIntent(words: readonly string[]): Intent | undefined {
@@ -81,7 +81,7 @@ export function intentsOfLine({ commands }: ShellLine): Intent[] {
     const own = programIntents(command);
     checked = (checked && command.piped) || own.some(({ kind }) => kind === "run" || kind === "test");
     // What a program prints into a file is a log or a product, not an edit.
-    if (checked) intents.push(...own.filter(({ kind }) => kind !== "edit"));
+    if (checked) intents.push(...(command.piped ? own.filter(({ kind }) => kind !== "edit") : own));
     else if (command.writes.length > 0) intents.push({ kind: "edit", paths: command.writes.map(cleanPath) });
     else intents.push(...own);
   }

@@ -40,7 +40,7 @@ function cell(code: string): Move {
   if (text.split("\n").every((line) => line.startsWith("!"))) return script(text.replace(/^!/gm, ""));
   const written = /open\(\s*["']([^"'\n]+)["'],\s*["'][wa]|["']([^"'\n]+)["']\)\.write_text\(/.exec(text);
   const path = written?.[1] ?? written?.[2];
-  const shelled = /^\s*!|\bsubprocess\b|\bos\.system\(|\bassert\b/m.test(text);
+  const shelled = /^ *!|\bsubprocess\b|\bos\.system\(|\bassert\b/m.test(text);
   const edits: Intent[] = path === undefined ? [] : [{ kind: "edit", paths: [cleanPath(path)] }];
   return { text, intents: path === undefined || shelled ? [...edits, { kind: "run" }] : edits };
 }
