@@ -3,14 +3,16 @@ import { compareCommand } from "./commands/compare.ts";
 import { detectCommand } from "./commands/detect.ts";
 import { exportCommand } from "./commands/export.ts";
 import { importCommand } from "./commands/import.ts";
+import { initCommand } from "./commands/init.ts";
+import { memoryCommand } from "./commands/memory.ts";
 import { replayCommand } from "./commands/replay.ts";
 
 /** In the order of the help. A command's file imports its rooms inside its handler, to keep the start quick. */
 export const COMMANDS: Record<string, Command[]> = {
-  "Get started:": [],
+  "Get started:": [initCommand],
   "Run workflows:": [],
   "Look at runs:": [],
-  "Improve a harness:": [compareCommand, detectCommand],
+  "Improve a harness:": [compareCommand, detectCommand, memoryCommand],
   "Move and show results:": [importCommand, exportCommand, replayCommand],
   "Operate:": [],
 };

@@ -54,6 +54,8 @@ export interface Reservation {
 export interface HostContext extends BranchContext {
   readonly name: string;
   readonly blobs: Blobs;
+  /** The SQLite file's absolute path, or the Postgres URL: what to keep from an outside program. */
+  readonly database: string;
   /** Reads the store, other runs included. Keep what you read in the step's result: it may differ next time. */
   readonly reader: Reader;
   /** A string names a built-in. */

@@ -1,11 +1,5 @@
 // These records are a search's state, which `show` prints and `--mod` names: hence the snake_case keys.
-
-export interface TaskCounts {
-  id: string;
-  passed: number;
-  failed: number;
-  unscored: number;
-}
+import type { Reuse, TaskScore } from "../evaluate/result.ts";
 
 export interface CandidateScore {
   passed: number;
@@ -20,7 +14,11 @@ export interface CandidateScore {
   sandbox: string | null;
   /** The model or the benchmark was a stand-in, so this is no measurement. */
   fixture: boolean;
-  tasks: TaskCounts[];
+  tasks: TaskScore[];
+  reuse: Reuse | null;
+  duration_ms: number | null;
+  /** A tree with one file of raw events for each trial. */
+  traces: string | null;
   /** The benchmark whose children are the trials. Null under `--mock-bench`; in another run under `--baseline`. */
   branch_id: string | null;
 }
@@ -60,3 +58,23 @@ export function ancestorsOf(candidate: Candidate, candidates: readonly Candidate
   const parent = candidates.find(({ name }) => name === candidate.parent);
   return parent && parent.iteration < candidate.iteration ? [parent, ...ancestorsOf(parent, candidates)] : [];
 }
+
+/** What it gained on its parent, on the search tasks. */
+export function actualDelta({ parent, score }: Candidate, candidates: readonly Candidate[]): number | null {
+  const before = candidates.find(({ name }) => name === parent)?.score;
+  return score && before?.model === score.model ? Number((score.accuracy - before.accuracy).toFixed(6)) : null;
+}
+
+/** Names are folder names too, and some file systems ignore case. */
+export function unusedName(wanted: string, candidates: readonly Pick<Candidate, "name">[]): string {
+  const taken = new Set([BEST, ...candidates.map(({ name }) => name.toLowerCase())]);
+  let name = wanted;
+  for (let number = 2; taken.has(name.toLowerCase()); number++) name = `${wanted}-${number}`;
+  return name;
+}
+
+export const asFileName = (text: string): string =>
+  text
+    .replace(/[^\p{L}\p{N}_.-]+/gu, "-")
+    .replace(/^[.-]+/, "")
+    .replace(/(?<=^.{50}).*/u, "");

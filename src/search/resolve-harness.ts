@@ -1,13 +1,50 @@
+import { readFileSync, statSync } from "node:fs";
+import { basename } from "node:path";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
+import { InputError } from "../store/errors.ts";
+import { snapshotFolder } from "../workspace/snapshot.ts";
+import { buildTree, copyTree } from "../workspace/tree.ts";
+import { findCandidate } from "./read.ts";
+
+/** What tools leave in a folder of source. It would change the hash, and is no part of the harness. */
+export const NOT_SOURCE = [".git", "__pycache__/", ".venv/", ".DS_Store"];
+
+async function storedCandidate(reader: Reader, reference: string, into: Blobs): Promise<string> {
+  const [run = "", ...rest] = reference.split("/");
+  const known =
+    rest.length === 1 && (await reader.status(run).then(Boolean, (error) => !(error instanceof InputError)));
+  if (!known) {
+    throw new InputError(
+      "unknown_harness",
+      `The harness ${reference} is no file or folder, and no RUN/NAME of a search.`,
+    );
+  }
+  const { search, candidate } = await findCandidate(reader, reference);
+  if (candidate.harness === null) {
+    throw new InputError("unknown_harness", `${reference} has no files. ${candidate.problem}`);
+  }
+  return copyTree(reader.blobsOf(search.branch.runId), into, candidate.harness);
+}
 
 /**
  * Stores a HARNESS, a path or `RUN/NAME`, in `into` and gives its tree. A lone file becomes the `harness.ts` of our
  * agent, unless the harness is `foreign`: for an outside evaluator, it keeps its name.
  */
-export declare function resolveHarness(
+export async function resolveHarness(
   reader: Reader,
   reference: string,
   into: Blobs,
-  options?: { foreign?: boolean },
-): Promise<string>;
+  { foreign = false }: { foreign?: boolean } = {},
+): Promise<string> {
+  const found = statSync(reference, { throwIfNoEntry: false });
+  if (!found) return storedCandidate(reader, reference, into);
+  if (found.isDirectory()) {
+    // A project that is its own harness would otherwise hold its earlier runs' files.
+    return (await snapshotFolder(into, reference, { ignore: [...NOT_SOURCE, "/runs/"], plainModes: true })).tree;
+  }
+  const mode = foreign && found.mode & 0o100 ? 0o755 : 0o644;
+  return buildTree(into, {
+    [foreign ? basename(reference) : "harness.ts"]: { content: readFileSync(reference), mode },
+  });
+}

@@ -1,3 +1,4 @@
+import type { GateVerdict } from "../evaluate/gate/gate.ts";
 import type { Candidate, CandidateScore } from "./candidate.ts";
 import type { Frontier } from "./frontier.ts";
 
@@ -6,7 +7,7 @@ export const SEARCH_WORKFLOW = "search";
 /** One session of the proposer. */
 export interface Session {
   iteration: number;
-  /** Why it gave no candidate. */
+  /** Why it gave no candidate with files. */
   problem: string | null;
   /** A tree that holds its prompts, transcript and report. */
   record: string | null;
@@ -25,15 +26,7 @@ export interface Look {
   iteration: number;
   incumbent: string;
   candidate: string;
-  /** As `compare --json` gives it. */
-  verdict: {
-    verdict: "promote" | "reject" | "inconclusive";
-    difference: number;
-    interval: readonly [number, number];
-    p_value: number;
-    tasks: number;
-  };
-  holdout_isolated: boolean;
+  verdict: GateVerdict;
   branch_id: string;
 }
 
@@ -58,4 +51,14 @@ export interface SearchState {
   looks: Look[];
   /** The last candidate that passed the gate. */
   promoted: string | null;
+  /** A winner that the gate would not test, because the run had used its looks. */
+  untested: { candidate: string; reason: string } | null;
+  /** Whether no proposer so far could read the held-out tasks or the database. Null if nothing is held out. */
+  holdout_isolated: boolean | null;
+  /** Why this branch gave up. Its successors and forks try again. */
+  stopped: { branch_id: string; reason: string } | null;
+  /** What follows the last iteration. */
+  closing: { full_eval: boolean; gate: boolean };
+  /** The blob of the run's `SearchSettings`, kept out of the state so that no fork can change the gate's plan. */
+  settings: string;
 }

@@ -1,0 +1,75 @@
+// Keeps the held-out tasks from a proposer: their files, and every place that holds a copy or a score.
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { inFreshSandbox } from "../../evaluate/fresh-sandbox.ts";
+import { hostBranch } from "../../runtime/branch-context.ts";
+import { canHidePaths } from "../../sandbox/program.ts";
+import type { SandboxSpec } from "../../sandbox/sandbox.ts";
+import { EMPTY_TREE } from "../../workspace/tree.ts";
+
+/** The last two may hold the database's URL. */
+const PROJECT_FILES = ["runs", ".meta-harness", ".env", "meta-harness.toml"];
+const POSTGRES_SOCKETS = ["/run/postgresql", "/var/run/postgresql"];
+const WITHHELD = /^(META_HARNESS_(DB|TOKEN|API_URL)|PG[A-Z]+|CLAUDECODE)$/;
+
+function enclosingRepositories(path: string): string[] {
+  return [join(path, ".git"), ...(dirname(path) === path ? [] : enclosingRepositories(dirname(path)))];
+}
+
+/** A folder of tasks may be a folder of links to them. */
+function taskPlaces(path: string): string[] {
+  if (!existsSync(path)) return [];
+  const entries = statSync(path).isDirectory() ? readdirSync(path, { withFileTypes: true }) : [];
+  const linked = entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => join(path, name));
+  const places = [path, ...linked].filter(existsSync).map((place) => realpathSync(place));
+  return [...places, ...places.flatMap(enclosingRepositories)];
+}
+
+const isPostgres = (database: string): boolean => /^postgres(ql)?:\/\//i.test(database);
+
+function secretPaths(heldOutPaths: readonly string[]): string[] {
+  const { database } = hostBranch();
+  const ofDatabase = isPostgres(database)
+    ? [...POSTGRES_SOCKETS, join(process.env.HOME ?? "/", ".pgpass")]
+    : ["", "-wal", "-shm"].map((suffix) => database + suffix);
+  const paths = [...heldOutPaths.flatMap(taskPlaces), ...ofDatabase, ...PROJECT_FILES];
+  return [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];
+}
+
+/** An outside proposer needs the network, so only a password keeps it out of Postgres. */
+function databaseIsClosed(): boolean {
+  const { database } = hostBranch();
+  return !isPostgres(database) || /^[^/]*\/\/[^/:@]*:[^@]+@|[?&]password=./.test(database) || !!process.env.PGPASSWORD;
+}
+
+/** For an outside program. `heldOutPaths` is null if nothing is held out, and empty if their place is not known. */
+export function hidingFor(heldOutPaths: readonly string[] | null): { hide?: string[]; isolated: boolean } {
+  if (heldOutPaths === null || !canHidePaths()) return { isolated: false };
+  return { hide: secretPaths(heldOutPaths), isolated: heldOutPaths.length > 0 && databaseIsClosed() };
+}
+
+/** For our own agent, whose commands need no network: bubblewrap wherever it works, else the trials' sandbox. */
+export async function proposerSandbox(
+  trials: SandboxSpec,
+  heldOutPaths: readonly string[] | null,
+): Promise<{ sandbox: SandboxSpec; isolated: boolean }> {
+  const sandbox: SandboxSpec = canHidePaths() ? { mode: "bubblewrap" } : { mode: trials.mode, image: trials.image };
+  if (heldOutPaths === null || sandbox.mode === "subprocess") return { sandbox, isolated: false };
+  // The sandbox shows the system's folders, and tasks can be installed there.
+  const visible = await inFreshSandbox(hostBranch().blobs, EMPTY_TREE, sandbox, (box) =>
+    box.exec('while read -r path; do ls -A "$path" 2>/dev/null; done', {
+      stdin: `${secretPaths(heldOutPaths).join("\n")}\n`,
+    }),
+  );
+  return { sandbox, isolated: visible.stdout === "" };
+}
+
+/** The worker's own, which holds the proposer's login, but for the way to the database. */
+export function proposerEnvironment(iteration: number, model: string | null): Record<string, string | undefined> {
+  return {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD.test(name))),
+    META_HARNESS_ITERATION: String(iteration),
+    META_HARNESS_PROJECT: process.cwd(),
+    META_HARNESS_PROPOSER_MODEL: model ?? "",
+  };
+}
