@@ -1,4 +1,6 @@
-import { Annotation, type StateGraph } from "@langchain/langgraph";
+import { Annotation, END, type StateGraph } from "@langchain/langgraph";
+import { hostBranch } from "../runtime/branch-context.ts";
+import { type Host, runNode } from "./node.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { ModelSpec } from "./model/spec.ts";
 import type { AgentOutcome, AgentValues, Assignment, Effect, Stage } from "./state.ts";
@@ -21,11 +23,37 @@ export interface AgentOptions<State> {
   sandbox?(state: State): Promise<Pick<Sandbox, "exec">>;
 }
 
+const STAGES: Stage[] = ["orient", "plan", "act", "tools", "verify", "submit"];
+
 /**
- * Adds the agent's nodes to a graph. Enter at `orient`, and add an edge out of `submit`, which sets `outcome`.
+ * Adds the agent's nodes to a graph. Enter at `orient`; `submit` sets `outcome` and goes on to `next`.
  * A lasting outage of the model is thrown with the code `model_outage`, and a sandbox's errors as they are.
  */
-export declare function addAgent<Definition, State extends AgentValues, Update, Nodes extends string>(
+export function addAgent<Definition, State extends AgentValues, Update, Nodes extends string>(
   graph: StateGraph<Definition, State, Update, Nodes>,
-  options?: AgentOptions<State>,
-): StateGraph<Definition, State, Update, Nodes | Stage>;
+  { next = END, sandbox }: AgentOptions<State> = {},
+): StateGraph<Definition, State, Update, Nodes | Stage> {
+  function hostOf(state: State): Host {
+    const branch = hostBranch();
+    const { blobs, signal } = branch;
+    return {
+      blobs,
+      signal,
+      emit: (type, data) => branch.emit(type, data),
+      reserve: (worstCase, options) => branch.reserve(worstCase, options),
+      pause: (reason, message) => branch.pause(reason, message),
+      progress: (text) => branch.progress(text),
+      exec: async (command, options) => ((await sandbox?.(state)) ?? branch).exec(command, { ...options, signal }),
+      snapshot: async () => (sandbox ? undefined : branch.snapshot()),
+    };
+  }
+
+  // LangGraph's types follow a chain of calls, not a loop.
+  const open = graph as unknown as StateGraph<typeof agentChannels, State, Partial<AgentValues>, string>;
+  for (const stage of STAGES) {
+    const route = (state: State): string => (stage === "submit" && state.outcome ? next : (state.stage ?? "orient"));
+    open.addNode(stage, (state: AgentValues) => runNode(hostOf(state as State), state, stage));
+    open.addConditionalEdges(stage, route, stage === "submit" ? [...STAGES, next] : STAGES);
+  }
+  return graph as StateGraph<Definition, State, Update, Nodes | Stage>;
+}

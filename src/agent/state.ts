@@ -45,6 +45,8 @@ export interface Effect {
   compacted?: true;
   /** The workspace's tree afterwards, if this effect could have changed it. */
   workspace?: string;
+  /** The limit of the sandbox that its command passed. */
+  exceeded?: string;
   /** Kept only under a time limit. */
   ms?: number;
   /** Another trial paid for it. */

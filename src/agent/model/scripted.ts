@@ -62,7 +62,6 @@ function taskIn(messages: Message[]): KnownTask | undefined {
 type Move = Omit<ToolCall, "id">;
 const DONE: Move = { name: "task_complete", arguments: {} };
 
-/** The whole script, as far as the request decides it. */
 function scriptFor(task: KnownTask, { system = "", messages }: ModelRequest): Move[] {
   const { path, before, after } = task;
   const read = (file: string): Move => ({ name: "read_file", arguments: { path: file } });
@@ -70,8 +69,6 @@ function scriptFor(task: KnownTask, { system = "", messages }: ModelRequest): Mo
     name: "apply_patch",
     arguments: { path, patch: createPatch(path, from, to) },
   });
-  const shown = (text: string): boolean =>
-    messages.some(({ content }) => content.includes(text) || content.includes(JSON.stringify(text).slice(1, -1)));
   const guess = (attempt: number): string => (attempt === 0 ? before : `// attempt ${attempt}\n${before}`);
   const guesses = (count: number): Move[] =>
     Array.from({ length: count }, (_, attempt) => [patch(guess(attempt), guess(attempt + 1)), DONE]).flat();
@@ -81,12 +78,11 @@ function scriptFor(task: KnownTask, { system = "", messages }: ModelRequest): Mo
     DONE,
   ];
 
+  const stale = patch(`// as remembered\n${before}`, after);
+
   switch (task.obstacle) {
-    case "stale": {
-      const stale = patch(`// as remembered\n${before}`, after);
-      const blind = Array.from({ length: BLIND_RETRIES }, () => stale);
-      return [read(path), stale, ...(shown("context_mismatch") ? solve(before) : blind)];
-    }
+    case "stale":
+      return [read(path), stale, ...solve(before)];
     case "tests": {
       const told = /\bread\b[^.\n]*\btests?\b/i.test(
         `${system}\n${messages[0]?.content.replace(task.instruction, "")}`,
@@ -94,11 +90,8 @@ function scriptFor(task: KnownTask, { system = "", messages }: ModelRequest): Mo
       if (told) return [read(task.testPath), read(path), ...solve(before)];
       return [read(path), ...(messages[0]?.content.includes(task.testLine) ? solve(before) : guesses(1))];
     }
-    case "careless": {
-      const stale = patch(`// as remembered\n${before}`, guess(1));
-      const blind = Array.from({ length: BLIND_RETRIES }, () => stale);
-      return [read(path), stale, ...(shown("context_mismatch") ? [...guesses(1), ...solve(guess(1))] : blind)];
-    }
+    case "careless":
+      return [read(path), stale, ...guesses(1), ...solve(guess(1))];
     case "stubborn":
       return [read(path), ...guesses(STUBBORN_ATTEMPTS), ...solve(guess(STUBBORN_ATTEMPTS))];
     case "wanders": {
@@ -117,11 +110,20 @@ export function scriptedReply(request: ModelRequest): ModelReply {
     const text = task ? `1. Read ${task.path}.\n2. Patch it.\n3. Check the result.` : "I know only the bundled tasks.";
     return { text, toolCalls: [], finishReason: "stop" };
   }
+  const say = (id: string, move = DONE): ModelReply => ({
+    text: "",
+    toolCalls: [{ id, ...move }],
+    finishReason: "tool-calls",
+  });
   // A call's id holds its place in the script, which therefore survives a shortened history.
-  const lastResult = request.messages.findLast((message) => message.role === "tool");
-  const turn = Number(/^call_(\d+)$/.exec(lastResult?.callId ?? "")?.[1] ?? 0);
-  const move = (task && scriptFor(task, request)[turn]) ?? DONE;
-  return { text: "", toolCalls: [{ id: `call_${turn + 1}`, ...move }], finishReason: "tool-calls" };
+  const last = request.messages.findLast((message) => message.role === "tool");
+  const [place = 0, retries = 0] = last?.callId.match(/\d+/g)?.map(Number) ?? [];
+  const script = task ? scriptFor(task, request) : [];
+  const sentStalePatch = place === 2 && (task?.obstacle === "stale" || task?.obstacle === "careless");
+  if (sentStalePatch && !last?.content.includes("context_mismatch")) {
+    return say(`call_2_${retries + 1}`, retries < BLIND_RETRIES ? script[1] : DONE);
+  }
+  return say(`call_${place + 1}`, script[place]);
 }
 
 export async function complete(_model: unknown, request: ModelRequest): Promise<Completion> {
