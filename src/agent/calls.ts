@@ -24,7 +24,12 @@ async function delegate(step: Step, input: unknown): Promise<ToolResult> {
     messages.push({ role: "assistant", content: reply.text, toolCalls: reply.toolCalls });
     for (const call of reply.toolCalls) {
       const result = SUBAGENT_TOOLS.includes(call.name)
-        ? await journal.aside<ToolResult>(at.step, by, { kind: "tool", name: call.name, arguments: call.arguments }, { call })
+        ? await journal.aside<ToolResult>(
+            at.step,
+            by,
+            { kind: "tool", name: call.name, arguments: call.arguments },
+            { call },
+          )
         : errorResult(new ToolError("unknown_tool", `You have only ${SUBAGENT_TOOLS.join(" and ")}.`));
       messages.push({ role: "tool", callId: call.id, name: call.name, content: formatResult(result) });
     }

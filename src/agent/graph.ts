@@ -1,8 +1,8 @@
 import { Annotation, END, type StateGraph } from "@langchain/langgraph";
 import { hostBranch } from "../runtime/branch-context.ts";
-import { type Host, runNode } from "./node.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { ModelSpec } from "./model/spec.ts";
+import { type Host, runNode } from "./node.ts";
 import type { AgentOutcome, AgentValues, Assignment, Effect, Stage } from "./state.ts";
 
 /** Spread these into the state of a graph that embeds the agent. */

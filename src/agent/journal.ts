@@ -53,13 +53,21 @@ export class Journal {
   own<Result>(step: number, stage: Stage, request: Request, notes?: Notes): Promise<Result> {
     const hash = this.hash(request);
     const effect = { step, stage, kind: request.kind, request: hash, ...notes };
-    return this.resultOf(effect, (recorded) => recorded.stage !== undefined, () => this.world(request, hash));
+    return this.resultOf(
+      effect,
+      (recorded) => recorded.stage !== undefined,
+      () => this.world(request, hash),
+    );
   }
 
   /** A move of the step whose result is worked out here, perhaps from calls made `aside`. */
   derived<Result>(step: number, stage: Stage, work: () => Promise<Result>, notes?: Notes): Promise<Result> {
     const effect = { step, stage, kind: "derived" as const, request: "", ...notes };
-    return this.resultOf(effect, (recorded) => recorded.stage !== undefined, async () => ({ result: await work() }));
+    return this.resultOf(
+      effect,
+      (recorded) => recorded.stage !== undefined,
+      async () => ({ result: await work() }),
+    );
   }
 
   /** A call of a hook or subagent. */

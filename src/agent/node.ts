@@ -49,7 +49,8 @@ async function inSandbox(host: Host, request: Exclude<Request, { kind: "model" }
         : await runTool(exec, request.name, request.arguments);
   const ms = performance.now() - startedAt;
   // The first snapshot holds what the task's set-up made, so a history is never without its workspace.
-  const workspace = request.kind !== "tool" || TOOLS.get(request.name)?.changesFiles ? await host.snapshot() : undefined;
+  const workspace =
+    request.kind !== "tool" || TOOLS.get(request.name)?.changesFiles ? await host.snapshot() : undefined;
   return { result, ms, ...(workspace && { workspace }), ...(exceeded && { exceeded }) };
 }
 

@@ -2,7 +2,15 @@
 import { z } from "zod";
 import { runCall } from "./calls.ts";
 import { entryTools, withEntries } from "./continual/use.ts";
-import type { Message, ModelReply, ModelRequest, Orientation, Phase, ToolResult, VerifyResult } from "./harness/define.ts";
+import type {
+  Message,
+  ModelReply,
+  ModelRequest,
+  Orientation,
+  Phase,
+  ToolResult,
+  VerifyResult,
+} from "./harness/define.ts";
 import { HarnessError } from "./harness/interpreter.ts";
 import { messagesShape, replyShape } from "./harness/shapes.ts";
 import type { Refusal } from "./model/completion.ts";
@@ -17,10 +25,12 @@ const EMPTY_REPLY = "Your reply was empty. Call a tool, or task_complete if the 
 const CUT_REPLY = "Your reply was cut off at the output limit. Say less, and call a tool.";
 const NO_CALL = "You called no tool. Call one to go on, or task_complete if the task is done.";
 
-const turnsAreLeft = ({ at, harness }: Step): boolean => at.turns < (harness.settings.maxActTurns ?? standard.MAX_ACT_TURNS);
+const turnsAreLeft = ({ at, harness }: Step): boolean =>
+  at.turns < (harness.settings.maxActTurns ?? standard.MAX_ACT_TURNS);
 
 const canVerify = ({ at, harness, input }: Step): boolean =>
-  Boolean(input.assignment.testCommand) && at.verifyRuns < (harness.settings.maxVerifyRetries ?? standard.MAX_VERIFY_RUNS);
+  Boolean(input.assignment.testCommand) &&
+  at.verifyRuns < (harness.settings.maxVerifyRetries ?? standard.MAX_VERIFY_RUNS);
 
 const systemOf = ({ harness }: Step): string =>
   withEntries(harness.settings.systemPrompt ?? standard.SYSTEM_PROMPT, harness.entries);
@@ -49,7 +59,8 @@ function ask(step: Step, request: ModelRequest, notes?: { compacted: true }): Pr
 
 function accepted(answer: ModelReply | Refusal): ModelReply {
   if (!("failure" in answer)) return answer;
-  const what = answer.failure === "overflow" ? "context overflow: the request is too long" : "the model refused the request";
+  const what =
+    answer.failure === "overflow" ? "context overflow: the request is too long" : "the model refused the request";
   throw new HarnessError(`${what}. ${answer.message}`);
 }
 
@@ -72,7 +83,10 @@ async function plan(step: Step): Promise<void> {
     ["{test_runner}", testCommand ?? "none"],
     ["{tests}", at.orientation?.tests.join("\n")],
   ]);
-  const prompt = (harness.settings.planPrompt ?? standard.PLAN_PROMPT).replace(/\{\w+\}/g, (slot) => slots.get(slot) ?? slot);
+  const prompt = (harness.settings.planPrompt ?? standard.PLAN_PROMPT).replace(
+    /\{\w+\}/g,
+    (slot) => slots.get(slot) ?? slot,
+  );
   const lastRun = at.lastVerify ? `\n\nThe last run of the tests gave:\n${at.lastVerify.output}` : "";
   const messages: Message[] = [{ role: "user", content: prompt + lastRun }];
   at.newPlan = accepted(await ask(step, { system: systemOf(step), messages })).text;
@@ -121,7 +135,9 @@ async function act(step: Step): Promise<void> {
   if (toolCalls.length > 0) {
     // Some servers give every call the same id, and results are paired with calls by id.
     const isRepeat = (id: string, index: number): boolean => toolCalls.findIndex((call) => call.id === id) < index;
-    const calls = toolCalls.map((call, index) => (isRepeat(call.id, index) ? { ...call, id: `${call.id}_${index}` } : call));
+    const calls = toolCalls.map((call, index) =>
+      isRepeat(call.id, index) ? { ...call, id: `${call.id}_${index}` } : call,
+    );
     tell(step, { role: "assistant", content: text, toolCalls: calls });
     at.batch = { calls, cut };
     at.repliesWithoutCall = 0;

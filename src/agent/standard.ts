@@ -51,8 +51,12 @@ export function shorten([first, ...rest]: Message[], refused: boolean): Message[
   const count = refused ? Math.min(MESSAGES_KEPT, Math.max(2, Math.floor(rest.length / 2))) : MESSAGES_KEPT;
   const start = rest.findLastIndex((message, index) => message.role === "assistant" && index <= rest.length - count);
   const kept = rest.slice(Math.max(start, 0));
-  const marked = start <= 0 || first.content.endsWith(SHORTENED) ? first : { ...first, content: first.content + SHORTENED };
-  return [marked, ...(refused ? kept.map((message) => ({ ...message, content: clip(message.content, 750, 750) })) : kept)];
+  const marked =
+    start <= 0 || first.content.endsWith(SHORTENED) ? first : { ...first, content: first.content + SHORTENED };
+  return [
+    marked,
+    ...(refused ? kept.map((message) => ({ ...message, content: clip(message.content, 750, 750) })) : kept),
+  ];
 }
 
 /**
@@ -71,7 +75,8 @@ export function wellFormed(messages: readonly Message[]): Message[] {
       if (later?.role === "tool") results.set(later.callId, later);
     }
     const toolCalls = (message.toolCalls ?? []).filter((call) => results.has(call.id));
-    if (toolCalls.length > 0) formed.push({ ...message, toolCalls }, ...toolCalls.flatMap((call) => results.get(call.id) ?? []));
+    if (toolCalls.length > 0)
+      formed.push({ ...message, toolCalls }, ...toolCalls.flatMap((call) => results.get(call.id) ?? []));
     else if (message.content.trim() !== "") formed.push({ role: "assistant", content: message.content });
   }
   return formed[0]?.role === "user" ? formed : [{ role: "user", content: SHORTENED.trim() }, ...formed];

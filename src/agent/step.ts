@@ -1,5 +1,14 @@
 import type { z } from "zod";
-import type { Harness, Message, ModelReply, ModelRequest, Orientation, ToolCall, ToolResult, VerifyResult } from "./harness/define.ts";
+import type {
+  Harness,
+  Message,
+  ModelReply,
+  ModelRequest,
+  Orientation,
+  ToolCall,
+  ToolResult,
+  VerifyResult,
+} from "./harness/define.ts";
 import { HarnessError, runHook } from "./harness/interpreter.ts";
 import type { LoadedHarness } from "./harness/load.ts";
 import { conform, requestShape } from "./harness/shapes.ts";
@@ -86,7 +95,13 @@ export class Step {
     const answers: { value?: unknown; error?: string }[] = [];
     let refusal: Refusal | undefined;
     while (answers.length <= MAX_CALLS_PER_HOOK) {
-      const { value, error, call } = await runHook(this.harness.bundle, { hook: name, args, context, messages, answers });
+      const { value, error, call } = await runHook(this.harness.bundle, {
+        hook: name,
+        args,
+        context,
+        messages,
+        answers,
+      });
       if (!call) {
         if (error === undefined) return conform(shape, value, `${name} returned a bad value`);
         throw refusal ? new RefusedError(name, refusal) : new HarnessError(`${name} failed: ${error.slice(0, 1000)}`);
@@ -95,7 +110,11 @@ export class Step {
         answers.push(await this.exec(name, call.request, answers.length));
         continue;
       }
-      const answer = await this.journal.aside<ModelReply | Refusal>(this.at.step, name, this.modelRequest(call.request, name));
+      const answer = await this.journal.aside<ModelReply | Refusal>(
+        this.at.step,
+        name,
+        this.modelRequest(call.request, name),
+      );
       refusal = "failure" in answer ? answer : undefined;
       answers.push(refusal ? { error: `${refusal.failure}: ${refusal.message}` } : { value: answer });
     }

@@ -16,12 +16,13 @@ export interface Variant {
   source: string;
 }
 
-const prepared = (
-  kind: Variant["kind"],
-  name: string,
-  hypothesis: string,
-  source: string,
-): Variant => ({ name, kind, hook: /(?:async )?(\w+)/.exec(source)?.[1] as keyof Harness, hypothesis, source });
+const prepared = (kind: Variant["kind"], name: string, hypothesis: string, source: string): Variant => ({
+  name,
+  kind,
+  hook: /(?:async )?(\w+)/.exec(source)?.[1] as keyof Harness,
+  hypothesis,
+  source,
+});
 
 /** The improvements are in the order in which the mock proposer offers them. */
 export const VARIANTS: readonly Variant[] = [

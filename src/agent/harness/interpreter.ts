@@ -77,7 +77,8 @@ function evaluate(quickJs: QuickJSWASMModule, bundle: string, input: string): Ho
     return outOfTime;
   });
   const guest = runtime.newContext({ intrinsics: { ...DefaultIntrinsics, Date: false } });
-  const run = (code: string): string => guest.unwrapResult(guest.evalCode(code, "harness.ts")).consume(guest.getString.bind(guest));
+  const run = (code: string): string =>
+    guest.unwrapResult(guest.evalCode(code, "harness.ts")).consume(guest.getString.bind(guest));
   try {
     run(`${PRELUDE}; ""`);
     run(`${bundle}; ""`);

@@ -35,8 +35,8 @@ function fromTree(files: HarnessFiles): Plugin {
       build.onResolve({ filter: /./ }, ({ path, importer, kind }) => {
         if (path === "meta-harness") return { path, namespace: "library" };
         const base = posix.join(posix.dirname(importer), path);
-        const found = [base, `${base}.ts`, `${base}.js`, base.replace(/\.js$/, ".ts"), `${base}/index.ts`].find((name) =>
-          Object.hasOwn(files, name),
+        const found = [base, `${base}.ts`, `${base}.js`, base.replace(/\.js$/, ".ts"), `${base}/index.ts`].find(
+          (name) => Object.hasOwn(files, name),
         );
         if (found && (kind === "entry-point" || path.startsWith("."))) return { path: found, namespace: "tree" };
         return { errors: [{ text: `cannot import "${path}": only meta-harness and the harness's own files` }] };

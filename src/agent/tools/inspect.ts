@@ -45,5 +45,10 @@ export async function verify(exec: Exec, command: string, timeoutMs: number): Pr
   const { stdout, stderr, exitCode, timedOut } = await exec(command, { timeoutMs, maxOutputBytes: 8000 });
   const parts = [stdout, stderr, timedOut ? `The tests were stopped after ${timeoutMs / 1000} s.` : ""];
   const output = parts.filter(Boolean).map((part) => clip(part.trimEnd(), 500, 1500));
-  return { command, passed: exitCode === 0 && !timedOut, exitCode: timedOut ? null : exitCode, output: output.join("\n") };
+  return {
+    command,
+    passed: exitCode === 0 && !timedOut,
+    exitCode: timedOut ? null : exitCode,
+    output: output.join("\n"),
+  };
 }

@@ -30,7 +30,8 @@ function parse(patch: string, path: string): Hunk[] {
   let hunk: Hunk | undefined;
   for (const [index, line] of lines.entries()) {
     const sign = line[0] ?? " ";
-    const startsHeader = /^--- /.test(line) && /^\+\+\+ /.test(lines[index + 1] ?? "") && /^@@/.test(lines[index + 2] ?? "");
+    const startsHeader =
+      /^--- /.test(line) && /^\+\+\+ /.test(lines[index + 1] ?? "") && /^@@/.test(lines[index + 2] ?? "");
     if (startsHeader || line.startsWith("diff --git ")) hunk = undefined;
     if (line.startsWith("@@")) {
       const stated = /^@@ -(\d+)/.exec(line)?.[1];

@@ -100,7 +100,10 @@ const applyPatchTool = defineTool(
   async ({ path, patch }, exec) => {
     const read = `${MUST_BE_FILE}
 [ "$(wc -c < "$p")" -le ${MAX_PATCHED_BYTES} ] || ${refuse("file_too_large")}; base64 < "$p"`;
-    const { stdout } = orFail(await execOnPath(exec, path, read, { maxOutputBytes: 2 * MAX_PATCHED_BYTES }), "read_failed");
+    const { stdout } = orFail(
+      await execOnPath(exec, path, read, { maxOutputBytes: 2 * MAX_PATCHED_BYTES }),
+      "read_failed",
+    );
     const stdin = applyPatch(Buffer.from(stdout, "base64"), patch, path).toString("base64");
     orFail(await execOnPath(exec, path, 'base64 -d > "$p"', { stdin }), "write_failed");
     return { path, patch_applied: true };
@@ -147,9 +150,15 @@ find -H "$p" -type d ! -path "$p" \\( -name .git -o -name node_modules \\) -prun
   },
 );
 
-const taskComplete = defineTool("task_complete", "Say that the task is done.", {}, { changesFiles: false }, async () => ({
-  signal: "task_complete",
-}));
+const taskComplete = defineTool(
+  "task_complete",
+  "Say that the task is done.",
+  {},
+  { changesFiles: false },
+  async () => ({
+    signal: "task_complete",
+  }),
+);
 
 export const TOOLS: ReadonlyMap<string, Tool> = new Map(
   [readFile, writeFile, applyPatchTool, runBash, grepSearch, taskComplete].map((tool) => [tool.spec.name, tool]),
