@@ -1,0 +1,30 @@
+import { Command, Option } from "commander";
+import { SANDBOX_MODES } from "../../sandbox/sandbox.ts";
+import { action, amount, wholeNumber } from "../action.ts";
+import type { SolveOptions } from "../solve.ts";
+
+export const solveCommand = new Command("solve")
+  .description("Have the agent do a piece of real work on a copy of a folder, and give the patch")
+  .argument("<instruction>", "what to do")
+  .option("--workspace <dir>", "the folder to work on; it is only read", ".")
+  .option("--harness <harness>", "a path or RUN/NAME (default: the starting harness)")
+  .option("--test <command>", "the tests that the agent's work must pass")
+  .option("--test-timeout <seconds>", "the limit for one run of them (default: 60)", wholeNumber(1, 86_400))
+  .option("--model <model>", "anthropic/ID, openai/ID, or scripted, which knows only the fixture tasks")
+  .option("--base-url <url>", "the model's server")
+  .option("--price <in,out>", "US dollars for a million input and output tokens")
+  .addOption(
+    new Option("--sandbox <mode>", "where commands run (default: subprocess, which is no security boundary)")
+      .choices(SANDBOX_MODES)
+      .env("META_HARNESS_SANDBOX"),
+  )
+  .option("--image <name>", "the Docker image")
+  .option("--max-cost <usd>", "wait instead of spending more than this", amount)
+  .option("--max-tokens <n>", "wait instead of using more tokens than this", wholeNumber(0))
+  .option("--run-name <name>", "a name for the run")
+  .option("--detach", "queue the work for a worker, and return")
+  .action(
+    action(async (cli, instruction: string, options: SolveOptions) =>
+      (await import("../solve.ts")).solve(cli, instruction, options),
+    ),
+  );
