@@ -2,17 +2,19 @@ import type { Command } from "commander";
 import { compareCommand } from "./commands/compare.ts";
 import { detectCommand } from "./commands/detect.ts";
 import { exportCommand } from "./commands/export.ts";
+import { harnessCommand } from "./commands/harness.ts";
 import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
 import { memoryCommand } from "./commands/memory.ts";
 import { replayCommand } from "./commands/replay.ts";
+import { solveCommand } from "./commands/solve.ts";
 
 /** In the order of the help. A command's file imports its rooms inside its handler, to keep the start quick. */
 export const COMMANDS: Record<string, Command[]> = {
   "Get started:": [initCommand],
   "Run workflows:": [],
   "Look at runs:": [],
-  "Improve a harness:": [compareCommand, detectCommand, memoryCommand],
+  "Improve a harness:": [compareCommand, detectCommand, memoryCommand, solveCommand, harnessCommand],
   "Move and show results:": [importCommand, exportCommand, replayCommand],
   "Operate:": [],
 };

@@ -51,7 +51,14 @@ function recordOf({ id, summary, rationale, expectedOutcome, rollbackOf, applied
   const edits = appliedEdits
     .filter((edit) => edit.applied)
     .map(({ action, kind, id, before, after }) => ({ action, kind, id, before: before ?? null, after: after ?? null }));
-  return { id, summary, evidence: rationale, expected_outcome: expectedOutcome, rollback_of: rollbackOf ?? null, edits };
+  return {
+    id,
+    summary,
+    evidence: rationale,
+    expected_outcome: expectedOutcome,
+    rollback_of: rollbackOf ?? null,
+    edits,
+  };
 }
 
 function save(cli: Cli, { harness }: Target, { files, refinement }: Refined): void {
@@ -96,7 +103,8 @@ function proposalOf(files: HarnessFiles, options: EditOptions): Proposal {
     if (!statSync(from, { throwIfNoEntry: false })?.isFile()) throw new InputError("no_file", `${from} is not a file.`);
     return proposalFrom(files, readText(from), from);
   }
-  if (!kind || !(id ?? title)) throw new InputError("bad_edit", "Give --kind with --id or --title, or give --from FILE.");
+  if (!kind || !(id ?? title))
+    throw new InputError("bad_edit", "Give --kind with --id or --title, or give --from FILE.");
   const exists = findEntry(readState(files), kind, entryIdOf(options));
   const action = options.delete ? "delete" : exists ? "update" : "create";
   const edits: Edit[] = [{ action, kind, id, title, content, reference, arguments: options.arguments }];

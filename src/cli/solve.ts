@@ -45,7 +45,11 @@ export async function solve(cli: Cli, instruction: string, options: SolveOptions
   for (const { path, reason } of skipped) cli.output.note(`Left out ${path}: ${reason}`);
 
   const testTimeoutMs = options.testTimeout && options.testTimeout * 1000;
-  const input: AgentInput = { harness, model, assignment: { instruction, testCommand: options.test || null, testTimeoutMs } };
+  const input: AgentInput = {
+    harness,
+    model,
+    assignment: { instruction, testCommand: options.test || null, testTimeoutMs },
+  };
   const started = await client.start({
     draft,
     workflow: "solve",

@@ -2,7 +2,16 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { InputError } from "../../store/errors.ts";
 import type { HarnessFiles } from "../harness/load.ts";
-import { type ContinualState, type Entry, entriesOf, KINDS, parseJson, parseState, readState, STATE_FILE } from "./state-file.ts";
+import {
+  type ContinualState,
+  type Entry,
+  entriesOf,
+  KINDS,
+  parseJson,
+  parseState,
+  readState,
+  STATE_FILE,
+} from "./state-file.ts";
 import { isReference } from "./use.ts";
 
 export const HISTORY_FILE = "refinements.jsonl";
@@ -53,7 +62,11 @@ export interface Refined {
 const refused = (why: string): InputError => new InputError("bad_edit", `${why} Nothing was changed.`);
 
 const idFrom = (title: string): string =>
-  title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "_").replace(/^_|_$/g, "").slice(0, 80);
+  title
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, "_")
+    .replace(/^_|_$/g, "")
+    .slice(0, 80);
 
 export const entryIdOf = (edit: Pick<Edit, "id" | "title">): string =>
   edit.id?.replace(/^(local|global):/, "") ?? idFrom(edit.title ?? "");
@@ -67,7 +80,9 @@ export function findEntry(state: ContinualState, entryKind: Edit["kind"], id: st
 export function readHistory(files: HarnessFiles): Refinement[] {
   return (files[HISTORY_FILE] ?? "")
     .split("\n")
-    .flatMap((line, index) => (line.trim() ? [parseJson(refinementShape, line, `${HISTORY_FILE}, line ${index + 1},`)] : []));
+    .flatMap((line, index) =>
+      line.trim() ? [parseJson(refinementShape, line, `${HISTORY_FILE}, line ${index + 1},`)] : [],
+    );
 }
 
 function applyEdit(state: ContinualState, edit: Edit, time: string): Refinement["appliedEdits"][number] {
@@ -113,7 +128,12 @@ export function applyProposal(files: HarnessFiles, proposal: Proposal & { rollba
   const taken = new Set(readHistory(files).map((earlier) => earlier.id));
   let stamp = BigInt(time.replace(/\D/g, ""));
   while (taken.has(`refine_${stamp}`)) stamp++;
-  const refinement = { id: `refine_${stamp}`, ...account, summary: account.summary || changes.join(", "), appliedEdits };
+  const refinement = {
+    id: `refine_${stamp}`,
+    ...account,
+    summary: account.summary || changes.join(", "),
+    appliedEdits,
+  };
   state.refinements.push({
     id: refinement.id,
     trigger: refinement.summary,
@@ -147,7 +167,8 @@ export function rollBack(
   const history = readHistory(files);
   const matches = history.filter(({ id }) => id.startsWith(reference));
   const target = reference === "last" ? history.at(-1) : matches.length === 1 ? matches[0] : undefined;
-  if (!target) throw refused(`"${reference}" names no single refinement. List them with: meta-harness harness history.`);
+  if (!target)
+    throw refused(`"${reference}" names no single refinement. List them with: meta-harness harness history.`);
   const state = readState(files);
   const applied = target.appliedEdits
     .filter((edit) => edit.applied)
@@ -161,7 +182,11 @@ export function rollBack(
     return editsTowards(state, edit, edit.before);
   });
   const summary = `Roll back ${target.id}`;
-  return applyProposal(files, { summary, rationale: evidence ?? summary, expectedOutcome: "", edits, rollbackOf: target.id }, now);
+  return applyProposal(
+    files,
+    { summary, rationale: evidence ?? summary, expectedOutcome: "", edits, rollbackOf: target.id },
+    now,
+  );
 }
 
 /** Reads a proposal, or another state file as the proposal to take over its entries. */

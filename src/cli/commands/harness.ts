@@ -12,7 +12,9 @@ function jsonObject(text: string): object {
 }
 
 const subcommand = (name: string, description: string): Command =>
-  new Command(name).description(description).option("--harness <harness>", "a harness's folder, or RUN/NAME to look at", "harness");
+  new Command(name)
+    .description(description)
+    .option("--harness <harness>", "a harness's folder, or RUN/NAME to look at", "harness");
 
 const show = subcommand("show", "Show a harness's hooks and entries").action(
   action(async (cli, options: { harness: string }) => (await handlers()).show(cli, options)),
@@ -31,13 +33,10 @@ const edit = subcommand("edit", "Create, change or delete a prompt, memory, skil
   .option("--arguments <json>", "a skill's inputs, as {NAME: {type, required, description}}", jsonObject)
   .option("--delete", "remove the entry")
   .addOption(
-    new Option("--from <file>", "apply a JSON file of edits, or take over the entries of a harness_state.json").conflicts([
-      "kind",
-      "id",
-      "title",
-      "content",
-      "delete",
-    ]),
+    new Option(
+      "--from <file>",
+      "apply a JSON file of edits, or take over the entries of a harness_state.json",
+    ).conflicts(["kind", "id", "title", "content", "delete"]),
   )
   .option("--evidence <text>", "what showed the need for this edit")
   .option("--expect <text>", "what it should bring")
@@ -47,7 +46,9 @@ const rollback = subcommand("rollback", "Undo an edit, by a new one")
   .argument("<refinement>", 'an id from "harness history", or "last"')
   .option("--evidence <text>", "why")
   .option("--force", "also overwrite later changes to the same entries")
-  .action(action(async (cli, id: string, options: { harness: string }) => (await handlers()).rollback(cli, id, options)));
+  .action(
+    action(async (cli, id: string, options: { harness: string }) => (await handlers()).rollback(cli, id, options)),
+  );
 
 export const harnessCommand = new Command("harness")
   .description("Show and edit a harness's prompts, memories, skills and subagents")
