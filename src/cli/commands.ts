@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { benchmarkCommand } from "./commands/benchmark.ts";
 import { compareCommand } from "./commands/compare.ts";
 import { detectCommand } from "./commands/detect.ts";
 import { exportCommand } from "./commands/export.ts";
@@ -8,13 +9,22 @@ import { initCommand } from "./commands/init.ts";
 import { memoryCommand } from "./commands/memory.ts";
 import { replayCommand } from "./commands/replay.ts";
 import { solveCommand } from "./commands/solve.ts";
+import { tasksCommand } from "./commands/tasks.ts";
 
 /** In the order of the help. A command's file imports its rooms inside its handler, to keep the start quick. */
 export const COMMANDS: Record<string, Command[]> = {
   "Get started:": [initCommand],
   "Run workflows:": [],
   "Look at runs:": [],
-  "Improve a harness:": [compareCommand, detectCommand, memoryCommand, solveCommand, harnessCommand],
+  "Improve a harness:": [
+    benchmarkCommand,
+    tasksCommand,
+    compareCommand,
+    detectCommand,
+    memoryCommand,
+    solveCommand,
+    harnessCommand,
+  ],
   "Move and show results:": [importCommand, exportCommand, replayCommand],
   "Operate:": [],
 };

@@ -2,5 +2,9 @@ import type { Presenter } from "./foreground.ts";
 
 /** By the name of the built-in workflow. */
 export const PRESENTERS: Record<string, () => Promise<Presenter>> = {
+  benchmark: async () => (await import("./presenters/evaluate.ts")).benchmarkPresenter,
+  trial: async () => (await import("./presenters/evaluate.ts")).trialPresenter,
+  "harbor-trial": async () => (await import("./presenters/evaluate.ts")).trialPresenter,
+  "tasks-check": async () => (await import("./presenters/evaluate.ts")).checkPresenter,
   solve: async () => (await import("./solve.ts")).solvePresenter,
 };

@@ -106,7 +106,7 @@ export async function loadTasks(
   const proven = new Set<string>();
 
   async function prove(spec: SandboxSpec, origin: string, program?: string): Promise<void> {
-    const key = JSON.stringify([spec.mode, spec.image, program]);
+    const key = JSON.stringify([spec, program]);
     if (proven.has(key)) return;
     proven.add(key);
     await checkSandbox(spec);

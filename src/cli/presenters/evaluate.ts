@@ -1,3 +1,4 @@
+import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluate/external/spend.ts";
 import { trialResultIn, trialsOf } from "../../evaluate/read.ts";
 import { type Score, scoreOf, TRIAL_RESULT, type Trial, type TrialResult } from "../../evaluate/result.ts";
 import type { CheckResult } from "../../evaluate/tasks/check.ts";
@@ -15,8 +16,10 @@ function describeTrial({ task, trial, agent, status, error, tokens, fixture }: O
   return `${task}#${trial} ${status}${who}${fixture ? " (fixture)" : ""}${error ? `: ${oneLine(error, 160)}` : ""}`;
 }
 
-const progress = ({ type, data }: Event): string | undefined =>
-  type === TRIAL_RESULT ? describeTrial(data as TrialResult) : undefined;
+function progress({ type, data }: Event): string | undefined {
+  if (type === SPEND_OVERSHOOT) return describeOvershoot(data as Overshoot);
+  return type === TRIAL_RESULT ? describeTrial(data as TrialResult) : undefined;
+}
 
 function taskTable({ tasks }: Score): string[] {
   const shown = tasks.length > ROWS_SHOWN ? tasks.filter((task) => task.failed + task.unscored > 0) : tasks;
