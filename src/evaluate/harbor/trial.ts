@@ -48,7 +48,12 @@ async function solve(input: TrialInput): Promise<object> {
 async function verify(input: TrialInput): Promise<Grade> {
   const { blobs, signal } = hostBranch();
   const { task, container } = await open(input);
-  // The agent could write to both folders.
+  const read = (name: string): Promise<string | undefined> =>
+    container.readFile(`/logs/verifier/${name}`, REWARD_BYTES);
+  // Emptying the folder is not enough: what wrote it may still be running, and would write it again.
+  if (input.agent === "harness" && ((await read("reward.json")) ?? (await read("reward.txt"))) !== undefined) {
+    return { reward: 0, error: "The agent wrote the reward file itself." };
+  }
   await asRoot(container, "rm -rf /tests /logs/verifier && mkdir -p -m 777 /logs/verifier");
   await container.putTree(blobs, task.tests, "/tests");
   await asRoot(container, "chmod +x /tests/test.sh");
@@ -56,8 +61,6 @@ async function verify(input: TrialInput): Promise<Grade> {
   const ran = await container.exec("/tests/test.sh 2>&1", options);
   const grading = { exit_code: ran.timedOut ? null : ran.exitCode, output: ran.stdout, put_back: [] };
   if (ran.timedOut) return { reward: null, error: "The verifier ran past its time limit.", grading };
-  const read = (name: string): Promise<string | undefined> =>
-    container.readFile(`/logs/verifier/${name}`, REWARD_BYTES);
   return { ...rewardOf(await read("reward.json"), await read("reward.txt")), grading };
 }
 

@@ -1,0 +1,157 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { loadTasks, resolveSettings } from "../../src/evaluate/prepare.ts";
+import { addTask } from "../../src/evaluate/tasks/from-commit.ts";
+import { readTask } from "../../src/evaluate/tasks/task.ts";
+import { InputError } from "../../src/store/errors.ts";
+import { readTreeFiles } from "../../src/workspace/tree.ts";
+import { answerTask } from "../support/evaluation.ts";
+import { tempFolder, writeFiles } from "../support/folders.ts";
+import { memoryBlobs } from "../support/memory-blobs.ts";
+import { hasProgram, needs } from "../support/needs.ts";
+
+async function load(path, limit = undefined) {
+  const blobs = memoryBlobs();
+  const tasks = await loadTasks({ path, limit }, await resolveSettings({}, { blobs }), { blobs });
+  const filesOf = async (part) => {
+    const files = await readTreeFiles(blobs, (await readTask(blobs, tasks[0]))[part]);
+    return Object.fromEntries([...files].map(([name, bytes]) => [name, String(bytes)]));
+  };
+  return { tasks, filesOf };
+}
+
+async function refusal(path) {
+  const error = await load(path).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(InputError);
+  return error.message;
+}
+
+describe("task.json", () => {
+  test("a folder gives its tasks in natural order, and one task can be named by its folder or file", async () => {
+    const folder = tempFolder({ ...answerTask("t10"), ...answerTask("t2"), "README.md": "notes" });
+    const { tasks } = await load(folder);
+    expect(tasks.map(({ id }) => id)).toEqual(["t2", "t10"]);
+    expect((await load(folder, 1)).tasks).toEqual([tasks[0]]);
+    expect((await load(join(folder, "t10"))).tasks).toEqual([tasks[1]]);
+    expect((await load(join(folder, "t10/task.json"))).tasks).toEqual([tasks[1]]);
+  });
+
+  test("the hash follows the content, and not a BOM, CRLF, notes or the umask", async () => {
+    const clean = answerTask("a");
+    const noted = JSON.stringify({ tier: 1, ...JSON.parse(clean["a/task.json"]) }, null, 2);
+    const saved = tempFolder({ ...clean, "a/task.json": `\ufeff${noted.replaceAll("\n", "\r\n")}\r\n\r\n` });
+    chmodSync(join(saved, "a/workspace/answer.txt"), 0o600);
+    const hashIn = async (folder) => (await load(folder)).tasks[0].hash;
+    const hash = await hashIn(tempFolder(clean));
+    expect(await hashIn(saved)).toBe(hash);
+    expect(await hashIn(tempFolder({ ...clean, "a/hidden/check.sh": "true" }))).not.toBe(hash);
+  });
+
+  test("two tasks with one id are refused by name, even past --limit", async () => {
+    const folder = tempFolder({ ...answerTask("a"), ...answerTask("b", { id: "a" }) });
+    await expect(load(folder, 1)).rejects.toThrow(/Two tasks have the id "a": .*a\/task.json and .*b\/task.json/);
+  });
+
+  test.for([
+    [answerTask("a", { test_command: undefined }), /a\/task.json: test_command: is missing/],
+    [answerTask("a", { limits: { memory: 5 } }), /limits: Unrecognized key: "memory"/],
+    [answerTask("a", { limits: { memory_mb: 1 } }), /at least 16/],
+    [answerTask("a", { repo: "." }), /repo and commit go together/],
+    [answerTask("a", {}, { "task.json": "{,}" }), /not valid JSON/],
+    [answerTask("a", {}, { "task.json": Buffer.from("\ufeff{}", "utf16le") }), /Save it as UTF-8/],
+    [{ ...answerTask("a"), ...answerTask("b", {}, { "task.json": null }) }, /b: it has workspace but no task.json/],
+    [answerTask("a", {}, { "workspace/answer.txt": null, "workspace/check.sh": null }), /needs a workspace folder/],
+    [answerTask("a", { setup: "echo no such package >&2; exit 7" }), /Task a: its setup exited 7. no such package/],
+    [{ "notes/todo.txt": "x" }, /There are no tasks at/],
+  ])("a broken task is refused with its cause (%#)", async ([files, message]) => {
+    expect(await refusal(tempFolder(files))).toMatch(message);
+  });
+
+  test("a setup changes the stored workspace and not the task's hash or folder", async () => {
+    const folder = tempFolder(answerTask("a", { setup: "echo $$ > answer.txt" }));
+    const [first, second] = [await load(folder), await load(folder)];
+    expect((await first.filesOf("workspace"))["answer.txt"]).toMatch(/^[1-9]\d*\n$/);
+    expect(first.tasks[0].hash).toBe(second.tasks[0].hash);
+    expect(readFileSync(join(folder, "a/workspace/answer.txt"), "utf8")).toBe("0\n");
+  });
+});
+
+describe("HumanEval-shaped lines", () => {
+  const line = (id) =>
+    JSON.stringify({
+      task_id: id,
+      prompt: "def f():\n",
+      entry_point: "f",
+      test: "def check(f): assert f() == 'secret'",
+    });
+
+  test("a BOM, CRLF, blank lines and gzip give the same tasks, whose tests are hidden", async (context) => {
+    needs(context, hasProgram("python3"), "Python");
+    const messy = `\ufeff${line("x/0")}\r\n\r\n  \r\n${line("x/1")}`;
+    const folder = tempFolder({ "a.jsonl": `${line("x/0")}\n${line("x/1")}\n`, "b.jsonl.gz": gzipSync(messy) });
+    const { tasks, filesOf } = await load(join(folder, "a.jsonl"));
+    expect(tasks.map(({ id }) => id)).toEqual(["x/0", "x/1"]);
+    expect((await load(join(folder, "b.jsonl.gz"))).tasks).toEqual(tasks);
+    expect(await filesOf("workspace")).toEqual({ "solution.py": "def f():\n" });
+  });
+
+  test.for([
+    ["a.jsonl", `${line("x")}\n\n${line("x")}`, /the id "x": .*line 1 and .*line 3/],
+    ["a.jsonl", `${line("x")}\n{"task_id": "y"}`, /line 2: prompt: is missing/],
+    ["a.jsonl.gz", gzipSync(line("x")).subarray(0, 20), /not a gzip file/],
+  ])("a broken file is refused with its line (%#)", async ([name, content, message]) => {
+    expect(await refusal(join(tempFolder({ [name]: content }), name))).toMatch(message);
+  });
+});
+
+describe("tasks from repositories", () => {
+  function repository(context) {
+    needs(context, hasProgram("git"), "git");
+    const repo = tempFolder({ "sum.sh": "echo 41\n", "tests/old.sh": "true\n", "gone.txt": "x" });
+    const identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"];
+    const git = (...args) => execFileSync("git", [...identity, ...args], { cwd: repo, encoding: "utf8" }).trim();
+    git("init", "-q", "-b", "main");
+    git("add", "-A");
+    git("commit", "-qm", "Start");
+    writeFiles(repo, { "sum.sh": "echo 42\n", "tests/new.sh": "sh sum.sh | grep 42\n" });
+    rmSync(join(repo, "gone.txt"));
+    git("add", "-A");
+    git("commit", "-qm", "Make the sum right");
+    return { repo, git };
+  }
+  const BEFORE = { "gone.txt": "x", "sum.sh": "echo 41\n", "tests/old.sh": "true\n" };
+
+  test("tasks add hides the fix's tests, and the workspace holds nothing of the later commit", async (context) => {
+    const { repo, git } = repository(context);
+    writeFiles(repo, { "sum.sh": "uncommitted" });
+    const added = await addTask({ repo, fix: "HEAD", test: "sh tests/new.sh", output: tempFolder() });
+    const { filesOf } = await load(added.path);
+    expect(await filesOf("workspace")).toEqual(BEFORE);
+    expect(await filesOf("hidden")).toEqual({ "tests/new.sh": "sh sum.sh | grep 42\n" });
+    expect(await filesOf("solution")).toEqual({ "sum.sh": "echo 42\n" });
+    expect(git("status", "--porcelain")).toBe("M sum.sh");
+  });
+
+  test("a repository given by URL, or copied in as the workspace, brings no history either", async (context) => {
+    const { repo, git } = repository(context);
+    const fields = { id: "a", instruction: "Fix it.", test_command: "true" };
+    const byUrl = tempFolder({ "task.json": JSON.stringify({ ...fields, repo: `file://${repo}`, commit: "HEAD^" }) });
+    expect(await (await load(byUrl)).filesOf("workspace")).toEqual(BEFORE);
+
+    const copied = tempFolder({ "task.json": JSON.stringify(fields) });
+    git("clone", "-q", ".", join(copied, "workspace"));
+    git("-C", join(copied, "workspace"), "checkout", "-q", "HEAD^");
+    expect(await (await load(copied)).filesOf("workspace")).toEqual(BEFORE);
+  });
+
+  test("an unknown commit, a first commit and an id in use are refused", async (context) => {
+    const options = { repo: repository(context).repo, fix: "HEAD", test: "true", output: tempFolder() };
+    await expect(addTask({ ...options, fix: "--all" })).rejects.toThrow("it has no commit --all");
+    await expect(addTask({ ...options, fix: "HEAD^" })).rejects.toThrow("it is the first commit");
+    await addTask(options);
+    await expect(addTask(options)).rejects.toThrow("exists already");
+  });
+});
