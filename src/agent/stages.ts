@@ -42,19 +42,18 @@ function tell({ at }: Step, ...messages: Message[]): void {
   at.messages = [...at.messages, ...messages];
 }
 
-function ask(step: Step, request: ModelRequest, notes?: { compacted: true }): Promise<ModelReply | Refusal> {
+function ask(step: Step, request: ModelRequest): Promise<ModelReply | Refusal> {
   const { journal, at } = step;
-  if (!step.harness.settings.callModel) return journal.own(at.step, at.stage, step.modelRequest(request), notes);
-  return journal.derived(
-    at.step,
-    at.stage,
-    () =>
-      step.hook<ModelReply | undefined>("callModel", [request], undefined, replyShape).catch((error) => {
-        if (error instanceof RefusedError) return error.refusal;
-        throw error;
-      }) as Promise<ModelReply | Refusal>,
-    notes,
-  );
+  if (!step.harness.settings.callModel)
+    return journal.own(at.step, at.stage, step.modelRequest(request), step.turnNotes);
+  return journal.derived(at.step, at.stage, async () => {
+    try {
+      return (await step.hook<ModelReply | undefined>("callModel", [request], undefined, replyShape)) as ModelReply;
+    } catch (error) {
+      if (error instanceof RefusedError) return error.refusal;
+      throw error;
+    }
+  });
 }
 
 function accepted(answer: ModelReply | Refusal): ModelReply {
@@ -114,13 +113,13 @@ async function brief(step: Step): Promise<void> {
 
 async function turn(step: Step, { refused }: { refused: boolean }): Promise<ModelReply | Refusal> {
   const { at, harness } = step;
-  const compact = refused || at.messages.length > standard.MAX_MESSAGES;
-  if (compact) {
+  if (refused || at.messages.length > standard.MAX_MESSAGES) {
+    step.turnNotes = { compacted: true };
     const usual = standard.shorten(at.messages, refused);
     at.messages = standard.wellFormed(await step.hook("summarizeForOverflow", [at.messages], usual, messagesShape));
   }
   const tools = [...[...TOOLS.values()].map((tool) => tool.spec), ...entryTools(harness.entries)];
-  return ask(step, { system: systemOf(step), messages: at.messages, tools }, compact ? { compacted: true } : undefined);
+  return ask(step, { system: systemOf(step), messages: at.messages, tools });
 }
 
 async function act(step: Step): Promise<void> {

@@ -70,6 +70,8 @@ export class RefusedError extends HarnessError {
 /** The means of one step, and the position that it moves on. */
 export class Step {
   readonly at: Position;
+  /** Marks the next model call for the turn, whether the agent makes it or the hook `callModel`. */
+  turnNotes?: { compacted: true };
 
   constructor(
     readonly input: AgentInput,
@@ -114,6 +116,7 @@ export class Step {
         this.at.step,
         name,
         this.modelRequest(call.request, name),
+        name === "callModel" ? this.turnNotes : undefined,
       );
       refusal = "failure" in answer ? answer : undefined;
       answers.push(refusal ? { error: `${refusal.failure}: ${refusal.message}` } : { value: answer });

@@ -89,8 +89,9 @@ export async function complete(
   request: ModelRequest,
   signal: AbortSignal,
 ): Promise<Completion | Failure> {
-  const { lacksKey, keyName } = providerOf(model);
+  const { lacksKey, key = "", keyName } = providerOf(model);
   if (lacksKey) return { failure: "credentials", message: `${keyName} is not set for this worker.` };
+  if (/[^ -~]/.test(key)) return { failure: "credentials", message: `${keyName} holds a character that no key has.` };
   const messages = request.messages.map(toSdk);
   const last = messages.at(-1);
   // Only a conversation with tools is sent again, and writing to the cache costs more than plain input.
