@@ -4,6 +4,7 @@ import { compareCommand } from "./commands/compare.ts";
 import { detectCommand } from "./commands/detect.ts";
 import { exportCommand } from "./commands/export.ts";
 import { harnessCommand } from "./commands/harness.ts";
+import { imageCommand } from "./commands/image.ts";
 import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
 import { memoryCommand } from "./commands/memory.ts";
@@ -26,5 +27,5 @@ export const COMMANDS: Record<string, Command[]> = {
     harnessCommand,
   ],
   "Move and show results:": [importCommand, exportCommand, replayCommand],
-  "Operate:": [],
+  "Operate:": [imageCommand],
 };

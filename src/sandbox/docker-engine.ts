@@ -1,6 +1,6 @@
 import type Docker from "dockerode";
 import { messageOf } from "../store/errors.ts";
-import { DEFAULT_IMAGE } from "./sandbox.ts";
+import { DEFAULT_IMAGE, IMAGE_NAME } from "./sandbox.ts";
 
 /** On every container: the process that made it. */
 export const OWNER_LABEL = "meta-harness.owner";
@@ -33,8 +33,7 @@ export async function promptly<Reply>(request: Promise<Reply>, limitMs = REPLY_M
 
 export async function hasImage(image: string): Promise<boolean> {
   try {
-    // The name goes into a URL's path as it is.
-    if (!/^\w[\w.:/@-]*$/.test(image) || image.includes("..")) return false;
+    if (!IMAGE_NAME.test(image)) return false;
     await promptly((await connectEngine()).getImage(image).inspect());
     return true;
   } catch (error) {
@@ -80,6 +79,8 @@ export async function removeContainersOf(owner: string, address: string): Promis
   const engine = await connectEngine(address);
   const filters = { label: [`${OWNER_LABEL}=${owner}`] };
   const found = await promptly(engine.listContainers({ all: true, filters })).catch((cause) => {
+    // An engine that is down removes such containers itself when it starts.
+    if (cause.code === "ENOENT" || cause.code === "ECONNREFUSED") return [];
     throw new Error(`A dead worker's containers at ${address} could not be listed: ${messageOf(cause)}`, { cause });
   });
   await Promise.all(found.map(({ Id }) => removeContainer(engine.getContainer(Id))));

@@ -6,13 +6,13 @@ import { promptly } from "./docker-engine.ts";
 import type { Keeper, KeeperReport } from "./docker-keeper.ts";
 import { type Ending, Transcript } from "./excerpt.ts";
 import type { ExecOptions, ExecResult } from "./sandbox.ts";
-import { IN_BEST_SHELL } from "./subprocess.ts";
+import { RUN_COMMAND } from "./subprocess.ts";
 import { onDeadline } from "./supervise.ts";
 
 const LOOK_MS = 200;
 
 /** The engine cannot signal a command and tells only its pid on the host, so the command first prints its own. */
-const WRAPPER = `echo $$ >&2; cd "$2" || exit; ${IN_BEST_SHELL}`;
+const WRAPPER = `echo $$ >&2; cd "$2" || exit; ${RUN_COMMAND}`;
 
 export interface ContainerExecOptions extends ExecOptions {
   user?: string;

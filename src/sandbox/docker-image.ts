@@ -1,4 +1,4 @@
-import { readdirSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, type Stats, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
@@ -8,8 +8,6 @@ import { SandboxError } from "./sandbox.ts";
 import { removeFolder, scratchFolder } from "./scratch.ts";
 
 export { hasImage } from "./docker-engine.ts";
-
-export const DEFAULT_BASE_IMAGE = "node:22-bookworm-slim";
 
 const KEPT_LINES = 15;
 
@@ -23,11 +21,25 @@ export interface BuildRequest {
 }
 
 /** A tar stream in which everything belongs to root. */
-export async function packFolder(folder: string, names: readonly string[]): Promise<Readable> {
+export async function packFolder(folder: string, keeps?: (path: string, stat: Stats) => boolean): Promise<Readable> {
   const { create } = await import("tar");
   // A name that starts with "@" would be read as an archive to include.
-  const paths = names.map((name) => `./${name}`);
-  return Readable.from(create({ cwd: folder, portable: true }, paths), { objectMode: false });
+  const paths = readdirSync(folder).map((name) => `./${name}`);
+  const filter = (path: string, stat: unknown): boolean => keeps?.(path.replace(/^\.\//, ""), stat as Stats) ?? true;
+  return Readable.from(create({ cwd: folder, portable: true, filter }, paths), { objectMode: false });
+}
+
+/** Applying `.dockerignore` is the client's job, and what it leaves out may be a task's solution. */
+async function packContext(folder: string): Promise<Readable> {
+  const file = join(folder, ".dockerignore");
+  if (!existsSync(file)) return packFolder(folder);
+  const { default: loaded } = await import("@balena/dockerignore");
+  // Its types describe an ES module, and it is CommonJS.
+  const dockerignore = loaded as unknown as typeof loaded.default;
+  const text = new TextDecoder().decode(readFileSync(file));
+  const rules = dockerignore({ ignorecase: false }).add(text).add("!Dockerfile");
+  const mayKeepInside = /^\s*!/m.test(text);
+  return packFolder(folder, (path, stat) => !rules.ignores(path) || (mayKeepInside && stat.isDirectory()));
 }
 
 /** A Dockerfile that fails, or takes too long, gives the code `image_build_failed`; a broken engine, a `SandboxError`. */
@@ -38,7 +50,7 @@ export async function buildImage({ folder, tag, timeoutMs, signal, onLog }: Buil
   let failure: string | undefined;
   try {
     const engine = await connectEngine();
-    const context = await packFolder(folder, readdirSync(folder));
+    const context = await packContext(folder);
     const progress = await engine.buildImage(context, { t: tag, forcerm: true, abortSignal });
     for await (const line of createInterface({ input: progress, signal: abortSignal })) {
       const message: { stream?: string; error?: string } = line.trim() === "" ? {} : JSON.parse(line);

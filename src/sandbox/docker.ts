@@ -1,8 +1,8 @@
-import { readdirSync } from "node:fs";
 import type Docker from "dockerode";
 import type { BlobReader } from "../store/blobs.ts";
 import { messageOf } from "../store/errors.ts";
 import { restoreTree } from "../workspace/restore.ts";
+import { EMPTY_TREE } from "../workspace/tree.ts";
 import { connectEngine, engineAddress, OWNER_LABEL, promptly, removeContainer } from "./docker-engine.ts";
 import { CommandRunner, type ContainerExecOptions } from "./docker-exec.ts";
 import { packFolder } from "./docker-image.ts";
@@ -159,9 +159,8 @@ export async function startContainer(spec: Settings): Promise<Container> {
       try {
         await restoreTree(reader, tree, copy);
         await asRoot('mkdir -p "$target"', folder);
-        const names = readdirSync(copy);
-        if (names.length === 0) return;
-        await container.putArchive(await packFolder(copy, names), { path: folder }).catch((cause) => {
+        if (tree === EMPTY_TREE) return;
+        await container.putArchive(await packFolder(copy), { path: folder }).catch((cause) => {
           throw new SandboxError(`Files could not be copied to ${folder}: ${messageOf(cause)}`, { cause });
         });
       } finally {

@@ -12,6 +12,8 @@ export interface ProcessRow {
   session: number;
   /** Clock ticks since boot. */
   startedAt: number;
+  /** Read on demand. */
+  environment?: string;
 }
 
 /** "" for a process that has ended or is another user's. */

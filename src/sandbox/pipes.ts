@@ -1,15 +1,13 @@
 // Node gives a child sockets for its streams, on which `> /dev/stderr` and `/dev/stdin` fail. These are real pipes
 // and files.
 import { execFileSync } from "node:child_process";
-import { closeSync, constants, existsSync, openSync, unlinkSync, writeFileSync } from "node:fs";
+import { closeSync, constants, existsSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { ownScratch } from "./scratch.ts";
 
 const PIPES_AT_ONCE = 32;
-/** How long a process that could not be ended may hold a stream open. */
-const DRAIN_MS = 1_000;
+const MAX_PIPE_BYTES = 1024 * 1024;
 
 let spare: string[] = [];
 let made = 0;
@@ -27,22 +25,28 @@ function takeFifo(): string {
 export interface Pipe {
   /** For the child. The caller closes it. */
   writeEnd: number;
-  /** Waits for what is left in the pipe, once the writers have ended. */
-  drain(): Promise<void>;
+  /** Takes what is left in the pipe and closes it. It does not wait for a writer that could not be ended. */
+  drain(): void;
 }
 
 export function openPipe(onData: (chunk: Buffer) => void): Pipe {
   const path = takeFifo();
-  const reader = new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
+  const readEnd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
   const writeEnd = openSync(path, constants.O_WRONLY);
   unlinkSync(path);
-  reader.on("data", onData).on("error", () => {});
-  const closed = new Promise((resolve) => reader.once("close", resolve));
-  async function drain(): Promise<void> {
-    // After a blocked event loop the timer is due at once; one more turn reads what is waiting.
-    const timer = setTimeout(() => nextTurn().then(() => reader.destroy()), DRAIN_MS);
-    await closed;
-    clearTimeout(timer);
+  const reader = new Socket({ fd: readEnd, writable: false }).on("data", onData).on("error", () => {});
+  function drain(): void {
+    if (reader.destroyed) return;
+    // Reading hands what the stream has buffered to its listener.
+    while (reader.read() !== null);
+    try {
+      const rest = Buffer.allocUnsafe(MAX_PIPE_BYTES);
+      onData(rest.subarray(0, readSync(readEnd, rest)));
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "EAGAIN") throw error;
+    } finally {
+      reader.destroy();
+    }
   }
   return { writeEnd, drain };
 }

@@ -25,10 +25,14 @@ export function processTable(): ProcessRow[] {
 export function membersOf({ leader, mark, startedAt }: ProcessTree, table = processTable()): number[] {
   const members = new Set<number>();
   const children = new Map<number, number[]>();
-  const isMarked = (pid: number): boolean => `\0${readProc(pid, "environ")}`.includes(`\0${MARK}=${mark}`);
-  for (const { pid, parent, session, startedAt: started } of table) {
-    if (started < startedAt || pid === process.pid) continue;
-    if (session === leader || (mark !== undefined && isMarked(pid))) members.add(pid);
+  function isMarked(row: ProcessRow): boolean {
+    row.environment ??= `\0${readProc(row.pid, "environ")}`;
+    return row.environment.includes(`\0${MARK}=${mark}`);
+  }
+  for (const row of table) {
+    const { pid, parent, session } = row;
+    if (row.startedAt < startedAt || pid === process.pid) continue;
+    if (session === leader || (mark !== undefined && isMarked(row))) members.add(pid);
     else if (!children.get(parent)?.push(pid)) children.set(parent, [pid]);
   }
   for (const pid of members) for (const child of children.get(pid) ?? []) members.add(child);

@@ -64,6 +64,9 @@ export class SandboxError extends MetaHarnessError {
 /** Where the isolating modes show the folder, so that no output holds a claim's private path. */
 export const WORKSPACE_MOUNT = "/workspace";
 
+/** A name goes into a URL's path and a Dockerfile as it is. */
+export const IMAGE_NAME = /^(?!.*\.\.)\w[\w.:/@-]*$/;
+
 export const DEFAULT_IMAGE = "meta-harness-sandbox:1";
 
 /** The same in every mode, so that a command's output depends on nothing of the worker's. */

@@ -15,8 +15,12 @@ export const treeLimits = (limits: Limits = {}): TreeLimits => ({
   processes: limits.processes ?? 512,
 });
 
-/** Runs `$1` in bash, or in `sh` where there is none. */
-export const IN_BEST_SHELL = 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"';
+/** Runs `$1` in bash, or in `sh` where there is none. If memory runs out, the kernel ends it before anything else. */
+export const RUN_COMMAND = [
+  "{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null",
+  'command -v bash >/dev/null && exec bash -c "$1"',
+  'exec sh -c "$1"',
+].join("; ");
 
 /**
  * The arguments for `sh`. The kernel's limits are set loosely, behind the watchdog's: they count memory that is only
@@ -30,7 +34,7 @@ export function shellArguments(command: string, { memoryMb, processes }: TreeLim
     // dash calls the second limit -p.
     limits.push(`ulimit -d ${(2 * memoryMb + RESERVED_MB) * 1024}`, `ulimit -u ${threads} || ulimit -p ${threads}`);
   }
-  return ["-c", `{ ${limits.join("; ")}; } 2>/dev/null; ${IN_BEST_SHELL}`, "sh", command];
+  return ["-c", `{ ${limits.join("; ")}; } 2>/dev/null; ${RUN_COMMAND}`, "sh", command];
 }
 
 /** A command may have removed or closed a folder. That is its own doing, and must not pass for a broken sandbox. */

@@ -109,7 +109,8 @@ export async function supervise(launch: Launch): Promise<ExecResult> {
     stop({});
     await stopping;
     for (const withdraw of withdrawals) withdraw();
-    await Promise.all([stdout.drain(), stderr.drain()]);
+    stdout.drain();
+    stderr.drain();
   }
   launch.signal?.throwIfAborted();
   return transcript.result(ending.timedOut ? { ...ending, exitCode: ending.exitCode || 137 } : ending);

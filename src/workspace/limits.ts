@@ -13,14 +13,18 @@ export class SizeCheck {
   private entries = 0;
   private bytes = 0;
 
+  /** `prefix` starts every path, and is left out of the message. */
+  constructor(private readonly prefix = "") {}
+
   add(path: string, bytes: number): void {
     this.entries += 1;
     this.bytes += bytes;
     if (this.entries <= MAX_ENTRIES && this.bytes <= MAX_GIB * 2 ** 30) return;
     const limit = this.entries > MAX_ENTRIES ? `${MAX_ENTRIES} files and folders` : `${MAX_GIB} GiB`;
+    const at = path.slice(this.prefix.length);
     throw new InputError(
       "workspace_too_large",
-      `The workspace holds more than ${limit}, reached at ${path}. List what need not be kept in ${IGNORE_FILE}.`,
+      `The workspace holds more than ${limit}, reached at ${at}. List what need not be kept in ${IGNORE_FILE}.`,
     );
   }
 }

@@ -79,7 +79,7 @@ export class Scanner {
 
   scan(clockMs: number): void {
     this.clockMs = clockMs;
-    this.size = new SizeCheck();
+    this.size = new SizeCheck(`${this.root.path}/`);
     this.readRules();
     this.visit(this.root);
     this.rulesChanged = false;

@@ -6,7 +6,7 @@ import { CHUNK_BYTES, EMPTY_TREE, type Entry, writeContent, writeFolder } from "
 import { kindOf, problemOf, Scanner, Seen } from "./scan.ts";
 
 /** A user's folder often holds the database and the keys, and neither may be stored. */
-const PRIVATE = [".meta-harness/", ".env"];
+const PRIVATE = [".meta-harness/", ".env", "!.env/", ".env.local", ".env.*.local"];
 
 export interface Skipped {
   path: string;
@@ -20,7 +20,7 @@ export interface Snapshot {
 }
 
 export interface SnapshotOptions {
-  /** In the syntax of `.gitignore`. They come after the built-in `.meta-harness/` and `.env`, so `!.env` keeps that. */
+  /** In the syntax of `.gitignore`. They come after the built-in ones, so `!.env` keeps that file. */
   ignore?: readonly string[];
   /** Keeps only "executable" of each mode, as git does, so that the hash does not depend on a umask. */
   plainModes?: boolean;

@@ -45,8 +45,11 @@ test("a task's own container takes files, users and servers, and a time-out spar
   const spec = sandboxSpec(context, "docker");
   const tag = uniqueTag();
   const folder = tempFolder({
-    Dockerfile: `FROM ${TEST_IMAGE}\nWORKDIR /app\nENV FROM_IMAGE=yes\nCOPY @data .\n`,
+    Dockerfile: `FROM ${TEST_IMAGE}\nWORKDIR /app\nENV FROM_IMAGE=yes\nCOPY . .\n`,
     "@data": "built\n",
+    ".dockerignore": "Dockerfile\r\nsolution\r\n!solution/hint\r\n",
+    "solution/answer": "",
+    "solution/hint": "",
   });
   await buildImage({ folder, tag });
   const box = await openContainer({ ...spec, image: tag });
@@ -62,7 +65,9 @@ test("a task's own container takes files, users and servers, and a time-out spar
   await box.exec(`/new/tests/in/t.sh; ${server.sleep} >/dev/null 2>&1 &`);
   const late = await box.exec(`${slow.sleep} & wait`, { user: "nobody", timeoutMs: 300 });
 
-  expect((await box.exec("pwd; id -un; cat @data; echo $FROM_IMAGE")).stdout).toBe("/app\nroot\nbuilt\nyes\n");
+  expect((await box.exec("pwd; id -un; cat @data; echo $FROM_IMAGE; ls solution")).stdout).toBe(
+    "/app\nroot\nbuilt\nyes\nhint\n",
+  );
   expect((await box.exec("pwd; id -un", { user: "nobody", cwd: "/tmp" })).stdout).toBe("/tmp\nnobody\n");
   expect([await box.readFile("/reward"), await box.readFile("/none")]).toEqual(["1\n", undefined]);
   expect([late.timedOut, slow.sleepers(), server.sleepers()]).toEqual([true, 0, 1]);

@@ -251,7 +251,7 @@ test("a folder past the size limit is refused before any file is read", async ()
   const folder = tempFolder({ "a.txt": "small", "sparse.bin": "" });
   fs.truncateSync(join(folder, "sparse.bin"), 17 * 2 ** 30);
 
-  await expect(snapshotFolder(blobs, folder)).rejects.toThrow(/more than 16 GiB, reached at .*sparse\.bin/);
+  await expect(snapshotFolder(blobs, folder)).rejects.toThrow(/more than 16 GiB, reached at sparse\.bin/);
   expect(blobs.stored.size).toBe(0);
 });
 
