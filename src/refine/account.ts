@@ -65,6 +65,7 @@ export function conclusionOf(state: RefineState): Pick<RefineState, "outcome" | 
     ...state.sessions.map(({ problem }) => problem !== null && `The proposer gave nothing: ${problem}`),
     ...state.candidates.filter(({ parent }) => parent !== null).flatMap((one) => candidateLines(one, state)),
     `${outcome[0]?.toUpperCase()}${outcome.slice(1)}: ${why}`,
+    state.looks.length > 0 && !state.holdout_isolated && "holdout_isolated: false. The proposer could have reached the held-out tasks.",
     startOf(state).score.fixture && "Fixture: the model was a stand-in, so this measures no real model.",
   ];
   return { outcome, account: lines.filter((line) => line !== false).join("\n") };

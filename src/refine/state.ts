@@ -53,8 +53,6 @@ export interface RefineState extends SearchState {
 }
 
 export interface RefineSettings extends SearchSettings {
-  /** As the user named it. */
-  source: string;
   /** The source's benchmark, whose trials a fresh score of the same harness may share. */
   sourceBenchmark: string | null;
   /** Without those of held-out tasks. Null unless the source is an import. */

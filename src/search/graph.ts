@@ -15,7 +15,7 @@ import { nextStage, STAGES } from "./route.ts";
 import { settingsOf } from "./settings.ts";
 import type { SearchState } from "./state.ts";
 
-const channels: { [Key in keyof SearchState]: () => LastValue<SearchState[Key]> } = {
+export const searchChannels: { [Key in keyof SearchState]: () => LastValue<SearchState[Key]> } = {
   iteration: Annotation,
   budget: Annotation,
   trials: Annotation,
@@ -41,7 +41,7 @@ const withSettings = (node: SearchNode) => async (state: SearchState) =>
 
 const onward = (state: SearchState) => nextStage(state) ?? "report";
 
-export const searchGraph = new StateGraph(Annotation.Root(channels))
+export const searchGraph = new StateGraph(Annotation.Root(searchChannels))
   .addNode("start", withSettings(startNode))
   .addNode("propose", withSettings(proposeNode))
   .addNode("validate", withSettings(validateNode))

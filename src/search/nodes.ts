@@ -11,7 +11,7 @@ import { announce } from "./events.ts";
 import { frontierOf } from "./frontier.ts";
 import { MEMORY_NAMESPACE, type Memory } from "./memory.ts";
 import { perTrialSpend, SET_ASIDE_MARGIN } from "./plan.ts";
-import { propose } from "./propose.ts";
+import { type ProposalRequest, propose } from "./propose.ts";
 import { bestOf, incumbentOf, startingCandidate } from "./route.ts";
 import { candidateScore, mockScore } from "./score.ts";
 import { FULL_EVAL_TRIALS, type SearchSettings } from "./settings.ts";
@@ -35,7 +35,7 @@ export const startNode: SearchNode = async (_state, { tasks, holdout }) => {
   return {};
 };
 
-export const proposeNode: SearchNode = async (state, settings) => {
+export const proposeNode = async (state: SearchState, settings: SearchSettings & Pick<ProposalRequest, "evidence">): Promise<Partial<SearchState>> => {
   await refreshView();
   const iteration = state.iteration + 1;
   const request = { ...settings, ...state, iteration, hint: String(state.hint ?? "") };

@@ -2,7 +2,7 @@ import type { Reader } from "../runtime/client-api.ts";
 import { InputError } from "../store/errors.ts";
 import type { BranchSummary } from "../store/records.ts";
 import { BEST, type Candidate } from "./candidate.ts";
-import { SEARCH_WORKFLOW, type SearchState } from "./state.ts";
+import { hasSearchState, type SearchState } from "./state.ts";
 
 /** One line of a search, the main one or a fork, as last committed. */
 export interface Search extends SearchState {
@@ -14,7 +14,7 @@ export interface Search extends SearchState {
 /** Gives nothing for a branch that is not a search. */
 export async function readSearch(reader: Reader, reference: string): Promise<Search | undefined> {
   const branch = await reader.status(reference);
-  if (branch.workflow !== SEARCH_WORKFLOW) return undefined;
+  if (!hasSearchState(branch.workflow)) return undefined;
   const checkpoint = branch.headCheckpointId ?? branch.parentCheckpointId;
   const committed = checkpoint ? (await reader.show(checkpoint)).state : {};
   // A graph's first checkpoint comes before its input is applied.
@@ -26,7 +26,7 @@ export async function readSearch(reader: Reader, reference: string): Promise<Sea
 export async function readSearches(reader: Reader, run: string): Promise<Search[]> {
   const { branchId } = await reader.run(run);
   const forks = (await reader.branchSummaries(run)).filter(
-    (branch) => branch.workflow === SEARCH_WORKFLOW && !branch.successorBranchId && branch.branchId !== branchId,
+    (branch) => hasSearchState(branch.workflow) && !branch.successorBranchId && branch.branchId !== branchId,
   );
   const lines = await Promise.all(
     [branchId, ...forks.map((fork) => fork.branchId)].map((id) => readSearch(reader, id)),

@@ -9,6 +9,7 @@ import {
   runLimits,
 } from "../evaluate/prepare.ts";
 import type { Control, StartRequest } from "../runtime/client-api.ts";
+import type { Blobs } from "../store/blobs.ts";
 import { InputError } from "../store/errors.ts";
 import { reusedScore } from "./baseline.ts";
 import { frontierOf } from "./frontier.ts";
@@ -55,7 +56,7 @@ function mockBenchOf(options: SearchOptions): SearchSettings["mockBench"] {
 }
 
 /** The proposer is handed the harness, so tasks inside it would be handed over too. */
-function refuseHoldoutInside(harness: string, paths: readonly string[]): void {
+export function refuseHoldoutInside(harness: string, paths: readonly string[]): void {
   for (const path of paths) {
     const inside = relative(resolve(harness), path);
     if (inside.split("/")[0] === ".." || isAbsolute(inside)) continue;
@@ -64,6 +65,35 @@ function refuseHoldoutInside(harness: string, paths: readonly string[]): void {
       `The held-out tasks are inside the harness ${harness}. Move them out of it.`,
     );
   }
+}
+
+export async function initialState(
+  blobs: Blobs,
+  settings: SearchSettings,
+  options: Pick<SearchOptions, "hint" | "fullEval"> & { budget: number; harness: string },
+): Promise<SearchState> {
+  const { evaluation, holdout } = settings;
+  const { budget, harness } = options;
+  return {
+    iteration: 0,
+    budget,
+    trials: evaluation.trials,
+    model: evaluation.model.id,
+    hint: options.hint ?? "",
+    harness,
+    candidates: [],
+    pending: [],
+    sessions: [],
+    frontier: frontierOf([]),
+    full_eval: null,
+    looks: [],
+    promoted: null,
+    untested: null,
+    holdout_isolated: holdout && true,
+    stopped: null,
+    closing: { full_eval: options.fullEval ?? false, gate: holdout !== null },
+    settings: await storeSettings(blobs, settings),
+  };
 }
 
 async function prepare(client: Control, options: SearchOptions, surroundings: Surroundings) {
@@ -92,26 +122,7 @@ async function prepare(client: Control, options: SearchOptions, surroundings: Su
 
   const { skipSmoke = false, runsFolder = "runs" } = options;
   const settings: SearchSettings = { evaluation, tasks, holdout, proposer, skipSmoke, mockBench, runsFolder };
-  const state: SearchState = {
-    iteration: 0,
-    budget,
-    trials: evaluation.trials,
-    model: evaluation.model.id,
-    hint: options.hint ?? "",
-    harness,
-    candidates: [],
-    pending: [],
-    sessions: [],
-    frontier: frontierOf([]),
-    full_eval: null,
-    looks: [],
-    promoted: null,
-    untested: null,
-    holdout_isolated: holdout && true,
-    stopped: null,
-    closing: { full_eval: options.fullEval ?? false, gate: holdout !== null },
-    settings: await storeSettings(draft.blobs, settings),
-  };
+  const state = await initialState(draft.blobs, settings, { ...options, budget, harness });
   const start = startingCandidate(state);
   if (start && options.baseline !== undefined) {
     const score = await reusedScore(client, draft.blobs, options.baseline, { settings: evaluation, tasks, harness });

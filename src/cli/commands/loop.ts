@@ -2,6 +2,7 @@ import { Command } from "commander";
 import type { SearchOptions } from "../../search/start.ts";
 import { action, amount, wholeNumber } from "../action.ts";
 import { withEvaluationFlags } from "../evaluation-flags.ts";
+import { withGateFlags } from "../gate-flags.ts";
 import { withProposerFlags } from "../proposer-flags.ts";
 
 /** A project's settings for real searches must not get in the way of `--mock-bench`, nor make it spend. */
@@ -14,17 +15,12 @@ const command = new Command("loop")
   .option("--run-name <name>", "a name for the run, and for its folder in runs/")
   .option("--fresh", "set aside an earlier run of that name")
   .option("--plan", "print the trials, the likely cost and the gain that could be detected; run nothing")
-  .option("--holdout <path|share>", "tasks that no proposer sees, on which the gate tests the winner")
-  .option("--holdout-seed <n>", "picks the tasks that a share holds out (default: 0)", wholeNumber(0))
-  .option("--gate-trials <n>", "trials for each held-out task (default: that of --trials)", wholeNumber(1, 1_000))
-  .option("--alpha <p>", "the chance of a false promotion, for the whole run (default: 0.05)", amount)
-  .option("--looks <n>", "how often the run and its forks may use the gate (default: 1)", wholeNumber(1, 1_000))
   .option("--baseline <run>", "take the starting harness's score from an earlier benchmark or search")
   .option("--full-eval", "run the winner again, five trials for each search task")
   .option("--skip-smoke", "benchmark a candidate without trying it on one task first")
   .option("--hint <text>", "text for the proposer");
 
-export const loopCommand = withEvaluationFlags(withProposerFlags(command))
+export const loopCommand = withEvaluationFlags(withProposerFlags(withGateFlags(command)))
   .option("--mock-bench", "a fixture: made-up scores and the mock proposer, for trying the runtime")
   .option("--mock-delay <seconds>", "how long each made-up benchmark takes", amount)
   .action(

@@ -78,7 +78,7 @@ function gateLines(search: Search, { holdout, evaluation }: SearchSettings): str
   return lines;
 }
 
-function spendLines(run: Run, { candidates, sessions }: Search): string[] {
+export function spendLines(run: Run, { candidates, sessions }: Search): string[] {
   const scores = candidates.flatMap(({ score }) => score ?? []);
   const shared = scores.reduce((sum, { reuse }) => sum + (reuse?.shared_tokens ?? 0), 0);
   const unpriced = scores.some(({ cost_usd }) => cost_usd === null);
