@@ -6,6 +6,7 @@ export const BUILTINS: readonly Builtin[] = [
   { name: "harbor-trial", version: 1, load: async () => (await import("../evaluate/harbor/trial.ts")).harborTrial },
   { name: "tasks-check", version: 1, load: async () => (await import("../evaluate/tasks/check.ts")).checkTasks },
   { name: "gate", version: 1, load: async () => (await import("../evaluate/gate/gate.ts")).gate },
+  { name: "refine", version: 1, load: async () => (await import("../refine/graph.ts")).refineGraph },
   { name: "external-trial", version: 1, load: async () => (await import("../evaluate/external/trial.ts")).default },
   { name: "solve", version: 1, load: async () => (await import("../agent/solve.ts")).solveGraph },
 ];

@@ -8,6 +8,7 @@ import { imageCommand } from "./commands/image.ts";
 import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
 import { memoryCommand } from "./commands/memory.ts";
+import { refineCommand } from "./commands/refine.ts";
 import { replayCommand } from "./commands/replay.ts";
 import { solveCommand } from "./commands/solve.ts";
 import { tasksCommand } from "./commands/tasks.ts";
@@ -22,6 +23,7 @@ export const COMMANDS: Record<string, Command[]> = {
     tasksCommand,
     compareCommand,
     detectCommand,
+    refineCommand,
     memoryCommand,
     solveCommand,
     harnessCommand,

@@ -31,7 +31,9 @@ function candidateLines(candidate: Candidate, state: RefineState): string[] {
   if (screening) lines.push(`Screen: ${screening.kept ? "kept" : "dropped"}; ${describeScreening(screening)}.`);
   else if (problem) lines.push(`Refused: ${problem}`);
   if (score) {
-    const shared = score.reuse?.shared_tokens ? ` It shared ${plural(score.reuse.shared_tokens, "token")} with them.` : "";
+    const shared = score.reuse?.shared_tokens
+      ? ` It shared ${plural(score.reuse.shared_tokens, "token")} with them.`
+      : "";
     lines.push(`Whole trials: it passed ${passes(score)}, against ${passes(startOf(state).score)} before.${shared}`);
   }
   return lines;
@@ -60,12 +62,16 @@ export function conclusionOf(state: RefineState): Pick<RefineState, "outcome" | 
   const told = diagnosis.findings.filter((one) => one === target || one.attribution.blame === "environment");
   const lines = [
     ...told.map((finding) => `Found: ${describeFinding(finding)}`),
-    !target && diagnosis.open > 0 && `Found: no known pattern in ${plural(diagnosis.open, "failed trial")}. Blame: undecided.`,
+    !target &&
+      diagnosis.open > 0 &&
+      `Found: no known pattern in ${plural(diagnosis.open, "failed trial")}. Blame: undecided.`,
     diagnosis.screen_skipped !== null && outcome !== "unchanged" && `Screen skipped: ${diagnosis.screen_skipped}.`,
     ...state.sessions.map(({ problem }) => problem !== null && `The proposer gave nothing: ${problem}`),
     ...state.candidates.filter(({ parent }) => parent !== null).flatMap((one) => candidateLines(one, state)),
     `${outcome[0]?.toUpperCase()}${outcome.slice(1)}: ${why}`,
-    state.looks.length > 0 && !state.holdout_isolated && "holdout_isolated: false. The proposer could have reached the held-out tasks.",
+    state.looks.length > 0 &&
+      !state.holdout_isolated &&
+      "holdout_isolated: false. The proposer could have reached the held-out tasks.",
     startOf(state).score.fixture && "Fixture: the model was a stand-in, so this measures no real model.",
   ];
   return { outcome, account: lines.filter((line) => line !== false).join("\n") };

@@ -24,7 +24,8 @@ async function trySolutions({ score }: ScoredCandidate, { tasks, evaluation }: R
   const unsolved = new Set(score.tasks.filter(({ passed, failed }) => passed === 0 && failed > 0).map(({ id }) => id));
   const keys: string[] = [];
   for (const task of tasks.filter(({ id }) => unsolved.has(id))) {
-    const tryable = evaluator.kind === "builtin" ? await hasSolution(hostBranch().blobs, task) : evaluator.kind === "harbor";
+    const tryable =
+      evaluator.kind === "builtin" ? await hasSolution(hostBranch().blobs, task) : evaluator.kind === "harbor";
     if (!tryable) continue;
     const name = `oracle:${task.id}`;
     await spawnTrial(name, { evaluator, model, sandbox, task, trial: 1, harness: null, agent: "oracle" }, { name });
@@ -50,7 +51,8 @@ async function sitesOf(target: Finding, open: readonly Observed[], { tasks }: Re
 
 function whyNoScreen({ screenTrials, imported, evaluation, tasks }: RefineSettings): string | null {
   if (imported) return "imported trials cannot be forked";
-  if (evaluation.evaluator.kind !== "builtin") return `trials of the ${evaluation.evaluator.kind} evaluator cannot be forked`;
+  if (evaluation.evaluator.kind !== "builtin")
+    return `trials of the ${evaluation.evaluator.kind} evaluator cannot be forked`;
   if (tasks.every(({ harbor }) => harbor)) return "trials of Harbor tasks cannot be forked";
   return screenTrials === 0 ? "--screen-trials is 0" : null;
 }
@@ -72,7 +74,8 @@ export async function diagnose(start: ScoredCandidate, settings: RefineSettings)
   const failed = observed.filter(({ trial }) => trial.status === "failed");
   const open = failed.filter((one) => !circumstances.excuseFor(one)?.certain);
   const target = findings.find(
-    ({ pattern, attribution, failed: { hit } }) => attribution.blame !== "environment" && hit > 0 && pattern !== "outage",
+    ({ pattern, attribution, failed: { hit } }) =>
+      attribution.blame !== "environment" && hit > 0 && pattern !== "outage",
   );
   const impossible = whyNoScreen(settings);
   const sites = target && !impossible ? await sitesOf(target, open, settings) : [];

@@ -64,7 +64,9 @@ const screenNode: Node = async (state, settings) => {
   for (const screening of screenings) hostBranch().emit("candidate_screened", screening);
   const pending = state.pending.map((candidate) => {
     const dropped = screenings.find((one) => one.candidate === candidate.name && !one.kept);
-    return dropped ? { ...candidate, problem: `It did not pass the screen: ${describeScreening(dropped)}.` } : candidate;
+    return dropped
+      ? { ...candidate, problem: `It did not pass the screen: ${describeScreening(dropped)}.` }
+      : candidate;
   });
   return { pending, screens: [...state.screens, ...screenings] };
 };

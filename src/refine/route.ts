@@ -7,7 +7,8 @@ export const STAGES = ["benchmark", "diagnose", "propose", "gate"] as const;
 /** The harness that is being refined. */
 export const startOf = (state: RefineState): ScoredCandidate => incumbentOf({ ...state, promoted: null });
 
-export const hasImproved = (state: RefineState): boolean => bestOf(state).score.accuracy > startOf(state).score.accuracy;
+export const hasImproved = (state: RefineState): boolean =>
+  bestOf(state).score.accuracy > startOf(state).score.accuracy;
 
 /** As a search's, but it diagnoses first and stops proposing at the first change that helps. */
 export function nextRefineStage(state: RefineState): (typeof STAGES)[number] | undefined {

@@ -38,7 +38,10 @@ export async function screen(
   { evaluation, tasks, screenTrials }: RefineSettings,
 ): Promise<Screening[]> {
   const { evaluator, model, sandbox } = evaluation;
-  const entrants = [{ ...parent, name: "control" }, ...candidates].map((entrant) => ({ ...entrant, keys: [] as string[] }));
+  const entrants = [{ ...parent, name: "control" }, ...candidates].map((entrant) => ({
+    ...entrant,
+    keys: [] as string[],
+  }));
   for (const site of sites) {
     const from = await prefixAt(site);
     const task = tasks.find(({ id }) => id === site.task) as StoredTask;

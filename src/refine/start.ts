@@ -35,7 +35,12 @@ interface Basis {
 }
 
 /** An import has traces alone, so the user says what to run. */
-async function basisOfImport(client: Reader, set: TrialSet, options: RefineOptions, context: Preparation): Promise<Basis> {
+async function basisOfImport(
+  client: Reader,
+  set: TrialSet,
+  options: RefineOptions,
+  context: Preparation,
+): Promise<Basis> {
   const evaluation = await resolveSettings(options, context);
   const foreign = evaluation.evaluator.kind !== "builtin";
   if ((foreign ? options.harness : (options.harness ?? options.tasks)) === undefined) {
@@ -50,7 +55,12 @@ async function basisOfImport(client: Reader, set: TrialSet, options: RefineOptio
   return { evaluation, harness, tasks };
 }
 
-async function basisOfBenchmark(client: Reader, set: TrialSet, options: RefineOptions, context: Preparation): Promise<Basis> {
+async function basisOfBenchmark(
+  client: Reader,
+  set: TrialSet,
+  options: RefineOptions,
+  context: Preparation,
+): Promise<Basis> {
   const own = (["harness", "tasks", "limit"] as const).find((flag) => options[flag] !== undefined);
   if (own) throw new InputError("bad_flags", `${set.name} has its own harness and tasks: --${own} is for imports.`);
   const { branchId, runId, status } = await client.status(set.benchmark as string);
@@ -90,7 +100,10 @@ function importedSubjects({ trials }: TrialSet, tasks: readonly StoredTask[], ho
     .map((trial) => ({ ...trial, task: ids.get(bareName(trial.task)) ?? trial.task }));
 }
 
-async function searchBehind(client: Reader, reference: string): Promise<(SearchSettings & { runId: string }) | undefined> {
+async function searchBehind(
+  client: Reader,
+  reference: string,
+): Promise<(SearchSettings & { runId: string }) | undefined> {
   const search = await readSearch(client, reference.split("/")[0] as string);
   const runId = search?.branch.runId as string;
   return search && { ...(await settingsOf(client.blobsOf(runId), search)), runId };
@@ -130,11 +143,17 @@ export async function refineRequest(
 
   const { tasks, holdout } =
     options.holdout === undefined && search?.holdout
-      ? { tasks: all, holdout: await inheritedHoldout(client, { ...search, holdout: search.holdout }, options, context) }
+      ? {
+          tasks: all,
+          holdout: await inheritedHoldout(client, { ...search, holdout: search.holdout }, options, context),
+        }
       : await resolveHoldout(options, all, evaluation, context);
   if (options.harness) refuseHoldoutInside(options.harness, holdout?.paths ?? []);
-  if (!holdout) context.note?.("No tasks are held out, so a change can be tried but not promoted. --holdout adds them.");
-  const ownProposer = Object.entries(options).some(([name, value]) => /^(propose|skill)/.test(name) && value !== undefined);
+  if (!holdout)
+    context.note?.("No tasks are held out, so a change can be tried but not promoted. --holdout adds them.");
+  const ownProposer = Object.entries(options).some(
+    ([name, value]) => /^(propose|skill)/.test(name) && value !== undefined,
+  );
   const proposer = search && !ownProposer ? search.proposer : await resolveProposer(options, evaluation);
   const predicates = await Promise.all((options.predicates ?? []).map(bundlePredicates));
   await loadPredicates(predicates);

@@ -35,7 +35,10 @@ export const startNode: SearchNode = async (_state, { tasks, holdout }) => {
   return {};
 };
 
-export const proposeNode = async (state: SearchState, settings: SearchSettings & Pick<ProposalRequest, "evidence">): Promise<Partial<SearchState>> => {
+export const proposeNode = async (
+  state: SearchState,
+  settings: SearchSettings & Pick<ProposalRequest, "evidence">,
+): Promise<Partial<SearchState>> => {
   await refreshView();
   const iteration = state.iteration + 1;
   const request = { ...settings, ...state, iteration, hint: String(state.hint ?? "") };

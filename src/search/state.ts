@@ -6,7 +6,8 @@ export const SEARCH_WORKFLOW = "search";
 export const REFINE_WORKFLOW = "refine";
 
 /** A refinement's state is a search's, with more keys. */
-export const hasSearchState = (workflow: string): boolean => workflow === SEARCH_WORKFLOW || workflow === REFINE_WORKFLOW;
+export const hasSearchState = (workflow: string): boolean =>
+  workflow === SEARCH_WORKFLOW || workflow === REFINE_WORKFLOW;
 
 /** One session of the proposer. */
 export interface Session {
