@@ -3,10 +3,12 @@ import { benchmarkCommand } from "./commands/benchmark.ts";
 import { compareCommand } from "./commands/compare.ts";
 import { detectCommand } from "./commands/detect.ts";
 import { exportCommand } from "./commands/export.ts";
+import { frontierCommand } from "./commands/frontier.ts";
 import { harnessCommand } from "./commands/harness.ts";
 import { imageCommand } from "./commands/image.ts";
 import { importCommand } from "./commands/import.ts";
 import { initCommand } from "./commands/init.ts";
+import { loopCommand } from "./commands/loop.ts";
 import { memoryCommand } from "./commands/memory.ts";
 import { refineCommand } from "./commands/refine.ts";
 import { replayCommand } from "./commands/replay.ts";
@@ -19,6 +21,8 @@ export const COMMANDS: Record<string, Command[]> = {
   "Run workflows:": [],
   "Look at runs:": [],
   "Improve a harness:": [
+    loopCommand,
+    frontierCommand,
     benchmarkCommand,
     tasksCommand,
     compareCommand,

@@ -2,6 +2,7 @@ import type { Presenter } from "./foreground.ts";
 
 /** By the name of the built-in workflow. */
 export const PRESENTERS: Record<string, () => Promise<Presenter>> = {
+  search: async () => (await import("./presenters/search.ts")).searchPresenter,
   benchmark: async () => (await import("./presenters/evaluate.ts")).benchmarkPresenter,
   trial: async () => (await import("./presenters/evaluate.ts")).trialPresenter,
   "harbor-trial": async () => (await import("./presenters/evaluate.ts")).trialPresenter,

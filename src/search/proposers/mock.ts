@@ -20,7 +20,7 @@ function moreTurns(iteration: number): Variant {
     kind: "harmless",
     hook: "maxActTurns",
     hypothesis: `Trials still run out of turns, and ${turns} would let them finish.`,
-    source: `maxActTurns: ${turns}`,
+    source: `maxActTurns: ${turns},`,
   };
 }
 

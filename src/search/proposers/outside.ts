@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { overshootOf, SPEND_OVERSHOOT } from "../../evaluate/external/spend.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import { runProgram } from "../../sandbox/program.ts";
 import type { ExecResult } from "../../sandbox/sandbox.ts";
@@ -138,6 +139,8 @@ export async function runOutside(session: OutsideSession): Promise<Attempt> {
       costUsd: usage.cost_usd ?? unreported.costUsd,
       tokens: usage.tokens ?? unreported.tokens,
     });
+    const overshoot = overshootOf(await host.reader.run(host.runId));
+    if (overshoot) host.emit(SPEND_OVERSHOOT, overshoot);
     return {
       left: failure ? { problem: failure } : left,
       refusal,

@@ -1,0 +1,94 @@
+import { readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { openClient } from "../../src/app/client.ts";
+import { eventually, project } from "../support/cli.ts";
+import { freshDatabase, STORES } from "../support/databases.ts";
+import { tempFolder } from "../support/folders.ts";
+import { jsonLines, workbench } from "./support.ts";
+
+test.for(STORES)("I3 on %s: a mock search killed with SIGKILL ends as one that was not", async (store, context) => {
+  const db = await freshDatabase(context, store);
+  const { cli, folder } = project({ db });
+  const client = await openClient({ db });
+  onTestFinished(() => client.close());
+  await cli("loop", "--mock-bench", "--mock-delay", "0.2", "--budget", "3", "--run-name", "m", "--detach");
+
+  const worker = cli("worker", "--lease-ttl", "1");
+  await eventually(async () => (await client.events("m", { types: ["candidate_proposed"] })).length >= 2);
+  worker.kill("SIGKILL");
+  await worker;
+  const resumed = JSON.parse((await cli("resume", "m", "--json")).stdout);
+
+  const { search } = await workbench();
+  const { settings: _, ...undisturbed } = (await search({ mockBench: true, budget: 3 })).branch.result;
+  expect(resumed).toMatchObject({ status: "completed", lease_generation: 2, result: undisturbed });
+  const rows = jsonLines(readFileSync(join(folder, "runs/m/evolution_summary.jsonl"), "utf8"));
+  expect(rows.map(({ iteration, accuracy, fixture }) => [iteration, accuracy, fixture])).toEqual([
+    [0, 0.4, true],
+    [1, 0.6, true],
+    [2, 0.8, true],
+    [3, 0.95, true],
+  ]);
+});
+
+test("in an empty folder, init and then loop searches, prints the frontier and the tree, and promotes", async () => {
+  const { cli, json } = project();
+  expect((await cli("init")).stderr).toContain("Next: meta-harness loop");
+
+  const { stdout, stderr, exitCode } = await cli("loop", "--budget", "1", "--limit", "2", "--run-name", "first");
+
+  expect(exitCode, stderr).toBe(0);
+  expect(stdout).toMatch(/1 +read-tests +baseline +100.0% +\+50 .*frontier, best, promoted/);
+  expect(stdout).toMatch(/Fixture: the model is a stand-in.*promote: read-tests is better.*1:read-tests/s);
+  expect(stderr).toMatch(/read-tests scored 100.0%.*Next: meta-harness export first\/read-tests/s);
+  expect(await json("memory", "search", "tests")).toMatchObject([
+    { text: expect.stringContaining("+50 points"), fixture: true },
+  ]);
+  expect(await cli("init")).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("already has meta-harness.toml"),
+  });
+});
+
+test("without bubblewrap the result says holdout_isolated: false", async () => {
+  const bin = tempFolder();
+  symlinkSync("/bin/sh", join(bin, "sh"));
+  const files = { "program.txt": "", "search/a": "a", "held/b": "b", "held/c": "c" };
+  const { cli } = project({ files, env: { PATH: bin } });
+  const own = [
+    "--harness",
+    "program.txt",
+    "--evaluator",
+    `command:echo '{"passed":true}'`,
+    "--proposer",
+    "command:true",
+  ];
+
+  const { stdout } = await cli(
+    "loop",
+    ...own,
+    "--tasks",
+    "search",
+    "--holdout",
+    "held",
+    "--alpha",
+    "0.3",
+    "--budget",
+    "1",
+  );
+
+  expect(stdout).toContain("holdout_isolated: false");
+});
+
+test("a note can be added, listed and removed", async () => {
+  const { cli, json } = project();
+  const { id } = await json("memory", "add", "Short", "prompts \u001b[2J did worse.");
+
+  expect((await cli("memory", "list")).stdout).toBe(`${id}  Short prompts \\u001b[2J did worse.`);
+  await cli("memory", "remove", id.slice(0, 4));
+  expect(await cli("memory", "remove", id)).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("No memory has"),
+  });
+});
