@@ -20,14 +20,17 @@ const watches = new Set<Watch>();
 let timer: NodeJS.Timeout | undefined;
 
 /** Without the pages of programs and libraries, which every process shares. */
-const privateKb = (pid: number): number => Number(/RssAnon:\s*(\d+)/.exec(readProc(pid, "status"))?.[1] ?? 0);
+function memoryKb(pid: number): number {
+  const sizes = readProc(pid, "status").matchAll(/Rss(?:Anon|Shmem):\s*(\d+)/g);
+  return [...sizes].reduce((sum, [, kb]) => sum + Number(kb), 0);
+}
 
 function look(): void {
   const table = processTable();
   for (const { tree, limits, onExceeded } of watches) {
     const members = membersOf(tree, table);
     if (members.length > limits.processes) onExceeded("processes");
-    else if (members.reduce((sum, pid) => sum + privateKb(pid), 0) > limits.memoryMb * 1024) onExceeded("memory");
+    else if (members.reduce((sum, pid) => sum + memoryKb(pid), 0) > limits.memoryMb * 1024) onExceeded("memory");
   }
 }
 
