@@ -21,7 +21,7 @@ import { TOOLS } from "./tools/tools.ts";
 
 const MAX_PLANS = 10;
 const DEFAULT_TEST_TIMEOUT_MS = 60_000;
-const EMPTY_REPLY = "Your reply was empty. Call a tool, or task_complete if the task is done.";
+const EMPTY_REPLY = "Your reply was empty or could not be read. Call a tool, or task_complete if the task is done.";
 const CUT_REPLY = "Your reply was cut off at the output limit. Say less, and call a tool.";
 const NO_CALL = "You called no tool. Call one to go on, or task_complete if the task is done.";
 

@@ -58,6 +58,21 @@ describe.for(["anthropic/claude-haiku-4-5", "openai/gpt-4o-mini"])("%s", (id) =>
     expect(ledger.map(({ spent }) => spent.tokens > 0)).toEqual([false, false, true]);
   });
 
+  test("a reply that ignores toolChoice, or that the server could not parse, is a reply and not an outage", async () => {
+    const request = {
+      ...HELLO,
+      tools: [{ name: "t", description: "", parameters: { type: "object" } }],
+      toolChoice: "required",
+    };
+    const { result, requests } = await oneCall(id, () => ({ text: "No." }), request);
+    expect([result.text, requests[0].body.tool_choice]).toEqual([
+      "No.",
+      id.startsWith("openai") ? "required" : { type: "any" },
+    ]);
+    const garbled = await oneCall(id, () => ({ status: 500, message: "Failed to parse input at pos 12" }), request);
+    expect(garbled.result).toMatchObject({ text: "", toolCalls: [] });
+  });
+
   test("a lasting outage is an error of its own, and a request that may have been served stays reserved", async () => {
     vi.stubEnv("META_HARNESS_OUTAGE_SECONDS", "0");
     const { error, ledger } = await oneCall(id, () => ({ drop: true }));

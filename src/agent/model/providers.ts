@@ -1,4 +1,12 @@
-import { APICallError, generateText, jsonSchema, type LanguageModel, type ModelMessage, tool } from "ai";
+import {
+  APICallError,
+  generateText,
+  jsonSchema,
+  type LanguageModelMiddleware,
+  type ModelMessage,
+  tool,
+  wrapLanguageModel,
+} from "ai";
 import { messageOf } from "../../store/errors.ts";
 import type { Message, ModelRequest } from "../harness/define.ts";
 import { type Completion, type Failure, maxOutputTokensOf } from "./completion.ts";
@@ -9,7 +17,7 @@ globalThis.AI_SDK_LOG_WARNINGS = false;
 
 const CACHE_UP_TO_HERE = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
-async function connect(model: ModelSpec): Promise<LanguageModel> {
+async function connect(model: ModelSpec): Promise<Parameters<typeof wrapLanguageModel>[0]["model"]> {
   const { name, modelId, key, url } = providerOf(model);
   const settings = { baseURL: model.baseUrl ?? url, apiKey: key };
   if (name === "anthropic") return (await import("@ai-sdk/anthropic")).createAnthropic(settings)(modelId);
@@ -22,6 +30,12 @@ async function connect(model: ModelSpec): Promise<LanguageModel> {
   const transformRequestBody = settings.baseURL === url ? renameLimit : undefined;
   return createOpenAICompatible({ ...settings, name, transformRequestBody })(modelId);
 }
+
+/** Told of the choice itself, the SDK would throw away a reply that ignores it, along with its token count. */
+const choosing = (type: ModelRequest["toolChoice"]): LanguageModelMiddleware => ({
+  specificationVersion: "v3",
+  transformParams: async ({ params }) => (type && params.tools?.length ? { ...params, toolChoice: { type } } : params),
+});
 
 function toSdk(message: Message): ModelMessage {
   if (message.role === "user") return { ...message };
@@ -53,6 +67,8 @@ function retryAfterMs(headers: Record<string, string> = {}): number | undefined 
 }
 
 const TOO_LONG = /prompt is too long|context[_ ](length|size|window|limit)|request_too_large/i;
+/** Some compatible servers answer with an error when the model garbles a tool call. */
+const GARBLED = /Failed to parse (input at pos|tool call)|tool_use_failed/i;
 const OUT_OF_CREDIT = /insufficient_quota|billing_error|credit balance|usage limits|enforced_spend_limit_reached/i;
 
 function classify(error: unknown, model: ModelSpec): Failure {
@@ -102,13 +118,12 @@ export async function complete(
   ]);
   try {
     const { text, toolCalls, finishReason, usage } = await generateText({
-      model: await connect(model),
+      model: wrapLanguageModel({ model: await connect(model), middleware: choosing(request.toolChoice) }),
       system: request.system
         ? { role: "system", content: request.system, providerOptions: CACHE_UP_TO_HERE }
         : undefined,
       messages,
       tools: tools && Object.fromEntries(tools),
-      toolChoice: request.toolChoice,
       maxOutputTokens: maxOutputTokensOf(request),
       temperature: request.temperature,
       maxRetries: 0,
@@ -126,6 +141,9 @@ export async function complete(
     return { reply, tokens };
   } catch (error) {
     signal.throwIfAborted();
+    if (APICallError.isInstance(error) && GARBLED.test(error.responseBody ?? "")) {
+      return { reply: { text: "", toolCalls: [], finishReason: "other" } };
+    }
     return classify(error, model);
   }
 }
