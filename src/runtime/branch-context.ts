@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { ExecOptions, ExecResult, Sandbox, SandboxSpec } from "../sandbox/sandbox.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { MetaHarnessError } from "../store/errors.ts";
+import type { Lease } from "../store/operations/commit.ts";
 import type { PauseReason, Spend } from "../store/records.ts";
 import type { Reader } from "./client-api.ts";
 
@@ -86,17 +87,18 @@ export function isSuspension(error: unknown): boolean {
   return (error as { is_bubble_up?: unknown } | null)?.is_bubble_up === true;
 }
 
-export const runningStep = new AsyncLocalStorage<() => HostContext>();
+/** Whose code is running. `isStep` is false in a step workflow's own function. */
+export const runningStep = new AsyncLocalStorage<{ lease: Lease; isStep: boolean; context(): HostContext }>();
 
 export function hostBranch(): HostContext {
-  const context = runningStep.getStore();
-  if (!context) {
+  const running = runningStep.getStore();
+  if (!running) {
     throw new MetaHarnessError(
       "outside_step",
       "currentBranch() works only inside a step or node that meta-harness runs. Start it with: meta-harness run FILE",
     );
   }
-  return context();
+  return running.context();
 }
 
 /** The branch that runs the calling step or node. */

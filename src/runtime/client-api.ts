@@ -1,19 +1,10 @@
 import type { SandboxSpec } from "../sandbox/sandbox.ts";
 import type { BlobReader, Blobs } from "../store/blobs.ts";
+import type { EventQuery } from "../store/operations/events.ts";
+import type { Page } from "../store/operations/look.ts";
 import type { Branch, BranchSummary, Checkpoint, Event, Item, Run, SpendCap, WorkerRecord } from "../store/records.ts";
 
-export interface Page {
-  limit?: number;
-  offset?: number;
-}
-
-export interface EventQuery {
-  after?: number;
-  limit?: number;
-  types?: readonly string[];
-  /** Only the events that this branch wrote. */
-  branchId?: string;
-}
+export type { EventQuery, Page };
 
 /**
  * Looks at the store. A `run` is a name or id; a `branch` is an id, or a run for the newest branch of its main

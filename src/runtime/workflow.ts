@@ -43,4 +43,6 @@ export interface Builtin {
   version: number;
   /** Gives a `Workflow` or a LangGraph graph. Import it here, so that a worker loads only what it runs. */
   load(): Promise<object>;
+  /** Throws an `InputError` if a fork or resume has changed the state to one that cannot run. */
+  checkState?(state: Record<string, unknown>): Promise<void>;
 }

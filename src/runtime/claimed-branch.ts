@@ -1,0 +1,228 @@
+import { setMaxListeners } from "node:events";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { MetaHarnessError } from "../store/errors.ts";
+import type { ChildChange } from "../store/operations/children.ts";
+import type { Claimed } from "../store/operations/claim.ts";
+import { type Change, commit, type Lease, type NewEvent, type Outcome, StaleFenceError } from "../store/operations/commit.ts";
+import type { NewCheckpoint } from "../store/operations/create.ts";
+import type { BranchRow } from "../store/operations/rows.ts";
+import type { Fit } from "../store/operations/spend.ts";
+import { loadBranch } from "../store/operations/state.ts";
+import { RunBlobs } from "../store/run-blobs.ts";
+import type { Store } from "../store/store.ts";
+import { StateTree } from "../store/values/state-tree.ts";
+import type { WorkingCopy } from "../workspace/working-copy.ts";
+import { type BranchInput, type BranchSpec, specOf } from "./definition.ts";
+import type { Heartbeat, LoadedCode, Observer, WorkerPorts } from "./ports.ts";
+
+/** What a worker gives each of its branches. */
+export interface Surroundings {
+  ports: WorkerPorts;
+  store: Store;
+  heartbeat: Heartbeat;
+  observer: Observer;
+  leaseMs: number;
+}
+
+/** Why a branch's signal fires when the worker gives it up unharmed. */
+export class HandedBack extends MetaHarnessError {
+  constructor(readonly reason: string) {
+    super("handed_back", "The worker has handed this branch back.");
+  }
+}
+
+/** A branch under a lease: its state and files, and the one queue through which they are committed. */
+export class ClaimedBranch {
+  readonly row: BranchRow;
+  readonly lease: Lease;
+  readonly spec: BranchSpec;
+  readonly blobs: RunBlobs;
+  input: BranchInput = { input: undefined, config: {} };
+  answers = new Map<string, unknown>();
+  state: StateTree;
+  code: LoadedCode | undefined;
+  /** Children that no commit holds yet, by key. */
+  readonly unsavedChildren = new Map<string, ChildChange>();
+  /** Set to have the branch handed back after its next checkpoint. */
+  makeWay = false;
+  /** Until its first commit, a branch that has crashed workers runs alone. */
+  hasCommitted = false;
+  /** Set by a workflow that threw if its state, as it stands, is safe for a resume to start from. */
+  savesOnFailure = false;
+
+  private readonly stopper = new AbortController();
+  private readonly clockOffsetMs: number;
+  private copy: WorkingCopy | undefined;
+  private box: Promise<Sandbox> | undefined;
+  private tree: string | null = null;
+  private skipped = "[]";
+  private entries: (NewEvent | NewCheckpoint)[] = [];
+  private children: ChildChange[] = [];
+  private hasPendingEdits = false;
+  private commits = 0;
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly around: Surroundings,
+    { branch, now }: Claimed,
+  ) {
+    setMaxListeners(0, this.stopper.signal);
+    this.row = branch;
+    this.lease = { runId: branch.run_id, branchId: branch.id, fence: branch.fence };
+    this.spec = specOf(branch);
+    this.clockOffsetMs = now - around.ports.clock.nowMs();
+    this.blobs = new RunBlobs(around.store, branch.run_id, (blobs) => this.write({ blobs }));
+    this.state = new StateTree(this.blobs.packer);
+  }
+
+  get signal(): AbortSignal {
+    return this.stopper.signal;
+  }
+
+  get hasWorkspace(): boolean {
+    return this.copy !== undefined;
+  }
+
+  get workspace(): WorkingCopy {
+    if (this.copy) return this.copy;
+    throw new MetaHarnessError("no_workspace", "This branch has no workspace. Start its run with --workspace DIR.");
+  }
+
+  /** The time of day by the database's clock. */
+  now(): number {
+    return this.around.ports.clock.nowMs() + this.clockOffsetMs;
+  }
+
+  stop(reason: unknown): void {
+    this.stopper.abort(reason);
+  }
+
+  async load(): Promise<void> {
+    const { input, state, answers } = await this.around.store.read(loadBranch, this.row, this.spec.restartsWhole === true);
+    this.input = input as BranchInput;
+    this.answers = answers;
+    this.state = new StateTree(this.blobs.packer, state);
+    this.hasPendingEdits = state.pending.length > 0 || this.spec.restartsWhole === true;
+    this.tree = state.workspace ?? this.spec.workspace ?? null;
+    if (this.tree === null) return;
+    this.copy = await this.around.ports.openWorkspace(this.blobs, this.tree);
+    // The lease may have ended, and `close` run, meanwhile.
+    if (this.signal.aborted) this.copy.remove();
+  }
+
+  sandbox(): Promise<Sandbox> {
+    this.signal.throwIfAborted();
+    const spec = this.spec.sandbox ?? { mode: "subprocess" };
+    const folder = spec.mode === "docker" ? this.copy?.folder : this.workspace.folder;
+    this.box ??= this.around.ports.openSandbox(spec, folder).catch((error: unknown) => {
+      this.box = undefined;
+      throw error;
+    });
+    return this.box;
+  }
+
+  /** Takes what a step emitted and spawned into the next commit. */
+  absorb(output: { events?: NewEvent[]; children: ChildChange[] }): void {
+    for (const event of output.events?.splice(0) ?? []) this.entries.push(event);
+    for (const child of output.children.splice(0)) this.children.push(child);
+  }
+
+  get hasUnsavedChildren(): boolean {
+    return this.children.length > 0;
+  }
+
+  /** Makes the state as it is now a checkpoint of the next commit, with the files of the last snapshot. */
+  stage(label: string, next: readonly string[]): void {
+    const id = this.around.ports.random.id();
+    this.entries.push({ id, label, next, workspace: this.tree, ...this.state.takeCheckpoint() });
+  }
+
+  /** Call it only when no step is using the workspace. */
+  async checkpoint(label: string, next: readonly string[]): Promise<void> {
+    if (this.copy) await this.snapshot();
+    this.signal.throwIfAborted();
+    this.stage(label, next);
+    await this.flush(false);
+    if (this.makeWay) this.stop(new HandedBack("make_way"));
+  }
+
+  /** Commits changes to the state without making a checkpoint. */
+  savePending(): Promise<void> {
+    this.signal.throwIfAborted();
+    return this.flush(true);
+  }
+
+  /** Stages a checkpoint if state, files or children have changed since the last one. */
+  async stageChanges(label: string, next: readonly string[]): Promise<void> {
+    const before = this.tree;
+    if (this.copy) await this.snapshot();
+    const spawned = this.children.some((child) => child.action !== "retry");
+    if (this.state.changed || spawned || this.tree !== before) this.stage(label, next);
+  }
+
+  /** The last commit of this lease. */
+  finish(outcome: Outcome, withPending = false): Promise<void> {
+    return this.flush(withPending, outcome);
+  }
+
+  /** Ends the lease and commits nothing else, whatever became of earlier commits. */
+  async abandon(outcome: Outcome): Promise<void> {
+    await this.queue.catch(() => {});
+    await this.write({ id: `${this.lease.fence}:end`, outcome });
+  }
+
+  /** A fenced write of its own, apart from the queue of commits. */
+  async write(change: Change): Promise<Fit> {
+    try {
+      return await this.around.store.write(commit, this.lease, change);
+    } catch (error) {
+      if (error instanceof StaleFenceError) this.stop(error);
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    try {
+      await (await this.box?.catch(() => undefined))?.close();
+    } finally {
+      this.copy?.remove();
+    }
+  }
+
+  private async snapshot(): Promise<void> {
+    const { tree, skipped } = await this.workspace.snapshot();
+    this.tree = tree;
+    const listed = JSON.stringify(skipped);
+    if (listed !== this.skipped && skipped.length > 0) {
+      this.entries.push({ type: "files_skipped", data: this.blobs.packer.text({ skipped }, "skipped") });
+    }
+    this.skipped = listed;
+  }
+
+  /** What is staged while one commit is in flight goes together in the next. After a failed one, all fail. */
+  private flush(withPending: boolean, outcome?: Outcome): Promise<void> {
+    const sent = this.queue.then(() => this.send(withPending, outcome));
+    this.queue = sent;
+    sent.catch((error: unknown) => this.stop(error));
+    return sent;
+  }
+
+  private async send(withPending: boolean, outcome: Outcome | undefined): Promise<void> {
+    // Events go with the state that they belong to, so a commit between checkpoints holds both or neither.
+    const sendsAll = withPending || outcome !== undefined;
+    const lastCheckpoint = this.entries.findLastIndex((entry) => "state" in entry);
+    const entries = this.entries.splice(0, sendsAll ? this.entries.length : lastCheckpoint + 1);
+    const pendingEdits = withPending ? this.state.takePending() : undefined;
+    if (entries.length === 0 && !pendingEdits && !outcome) return;
+    const children = this.children.splice(0);
+    const absorbs = this.hasPendingEdits && lastCheckpoint >= 0;
+    const id = `${this.lease.fence}:${++this.commits}`;
+    const { leaseMs } = this.around;
+    await this.blobs.saveWith((blobs) =>
+      this.write({ id, leaseMs, blobs, entries, absorbs, pendingEdits, children, outcome }),
+    );
+    this.hasPendingEdits = pendingEdits !== undefined || (this.hasPendingEdits && !absorbs);
+    this.hasCommitted = true;
+    for (const child of children) if ("key" in child) this.unsavedChildren.delete(child.key);
+  }
+}

@@ -1,0 +1,85 @@
+import { MetaHarnessError, messageOf } from "../store/errors.ts";
+import { type Outcome, StaleFenceError } from "../store/operations/commit.ts";
+import { Unavailable } from "../store/store.ts";
+import { type ClaimedBranch, HandedBack } from "./claimed-branch.ts";
+import { findBuiltin } from "./definition.ts";
+import { type Ending, waitFor } from "./needs.ts";
+import { runSteps } from "./steps/step-run.ts";
+import { type Builtin, isWorkflow } from "./workflow.ts";
+
+const MAX_ERROR_LENGTH = 64 * 1024;
+
+function describe(error: unknown): string {
+  const inner = error instanceof AggregateError ? error.errors.map(messageOf) : [];
+  return ([messageOf(error), ...inner].join(" ") || String(error)).slice(0, MAX_ERROR_LENGTH);
+}
+
+async function loadWorkflow(branch: ClaimedBranch): Promise<object> {
+  const { ports } = branch.around;
+  const ref = branch.spec.workflow;
+  if ("builtin" in ref) return (findBuiltin(ports.builtins, ref) as Builtin).load();
+  branch.code = await ports.loadCode(ref, branch.blobs);
+  return branch.code.workflow;
+}
+
+async function runWorkflow(branch: ClaimedBranch): Promise<Ending> {
+  const workflow = await loadWorkflow(branch);
+  // Before the state is decoded: a graph's values need LangChain's classes.
+  const graphs = isWorkflow(workflow) ? undefined : await import("./graph/graph-run.ts");
+  await branch.load();
+  branch.signal.throwIfAborted();
+  const [stored, given] = [branch.state.get(["kind"]), graphs ? "graph" : "steps"];
+  if (stored !== undefined && stored !== given) {
+    const kinds = stored === "graph" ? "a LangGraph graph, and this code is a step workflow" : "a step workflow, and this code is not one";
+    throw new MetaHarnessError("workflow_mismatch", `The checkpoint is of ${kinds}.`);
+  }
+  if (branch.row.crashes > 0) branch.around.observer.stream?.onChunk(branch.row.id, "retry", { reclaimed: true });
+  if (isWorkflow(workflow)) return runSteps(workflow, branch);
+  return (graphs as NonNullable<typeof graphs>).runGraph(workflow, branch);
+}
+
+async function conclude(branch: ClaimedBranch, ending: Ending): Promise<Outcome> {
+  const { packer } = branch.blobs;
+  const outcome: Outcome =
+    "result" in ending
+      ? { status: "completed", result: packer.text(ending.result, "result") }
+      : { status: "waiting", ...waitFor(ending.needs, packer) };
+  await branch.stageChanges("result" in ending ? "end" : "wait", "result" in ending ? [] : ending.next);
+  await branch.finish(outcome);
+  return outcome;
+}
+
+async function giveUp(branch: ClaimedBranch, thrown: unknown): Promise<Outcome> {
+  const stopped = branch.signal.aborted;
+  const cause = stopped ? branch.signal.reason : thrown;
+  branch.stop(cause);
+  if (cause instanceof StaleFenceError) throw cause;
+  const outcome: Outcome =
+    cause instanceof HandedBack || cause instanceof Unavailable
+      ? { status: "created", cause: cause instanceof HandedBack ? cause.reason : "shutdown" }
+      : { status: "failed", error: describe(cause) };
+  if (stopped) await branch.abandon(outcome);
+  else await branch.finish(outcome, branch.savesOnFailure).catch(() => branch.abandon(outcome));
+  if (outcome.status === "failed" && cause instanceof Error) {
+    branch.around.ports.log("warn", "the workflow threw", { branch_id: branch.row.id, stack: cause.stack });
+  }
+  return outcome;
+}
+
+/**
+ * Runs a claimed branch until its lease ends, and gives the outcome that was committed. It does not wait for code that
+ * ignores its signal: the fence makes that harmless.
+ */
+export async function execute(branch: ClaimedBranch): Promise<Outcome> {
+  const stopped = new Promise<never>((_, reject) => {
+    branch.signal.addEventListener("abort", () => reject(branch.signal.reason));
+  });
+  try {
+    return await conclude(branch, await Promise.race([runWorkflow(branch), stopped]));
+  } catch (error) {
+    return await giveUp(branch, error);
+  } finally {
+    branch.stop(new MetaHarnessError("lease_ended", "The branch has ended or begun to wait."));
+    await branch.close();
+  }
+}

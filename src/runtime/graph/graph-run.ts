@@ -1,0 +1,191 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { GraphInterrupt, getConfig, InMemoryStore, type StreamMode } from "@langchain/langgraph";
+import { MetaHarnessError } from "../../store/errors.ts";
+import { type HostContext, runningStep } from "../branch-context.ts";
+import type { ClaimedBranch } from "../claimed-branch.ts";
+import { startDeadline } from "../deadline.ts";
+import type { Ending, Need } from "../needs.ts";
+import { contextOf, type Step } from "../step-context.ts";
+import { amend } from "./amend.ts";
+import { BranchThread } from "./branch-thread.ts";
+import { Checkpointer } from "./checkpointer.ts";
+import { type Amendment, ROOT, type Values } from "./graph-state.ts";
+import { ItemStore } from "./item-store.ts";
+import { breakpoints, checkNextNodes, type Graph, stateKeysOf, type Topology, topologyOf } from "./topology.ts";
+
+/** `--config` holds configurable values, or is shaped like LangGraph's config. */
+function configOf(branch: ClaimedBranch): RunnableConfig & { context?: Values } {
+  const { configurable, recursionLimit, maxConcurrency, context, ...loose } = branch.input.config;
+  const values = { ...loose, ...(configurable as Values) };
+  return {
+    configurable: { thread_id: branch.row.line_id, ...values },
+    context: (context as Values) ?? (Object.keys(values).length > 0 ? values : undefined),
+    recursionLimit: recursionLimit as number | undefined,
+    maxConcurrency: maxConcurrency as number | undefined,
+  };
+}
+
+/** One run of a LangGraph graph, from the branch's state until it ends or must wait. */
+class GraphRun {
+  private readonly thread: BranchThread;
+  private readonly graph: Graph;
+  private readonly steps = new Map<string, { step: Step; context: HostContext }>();
+  private readonly needs: Need[] = [];
+  private stopDeadline = (): void => {};
+
+  constructor(
+    private readonly branch: ClaimedBranch,
+    private readonly topology: Topology,
+  ) {
+    const { root } = topology;
+    this.thread = new BranchThread(branch, {
+      commitsInput: !root.builder,
+      onTaskSaved: (taskId) => this.absorb(taskId),
+      onProgress: (next) => this.restartDeadline(next),
+    });
+    this.graph = root.withConfig({}) as Graph;
+    this.graph.checkpointer = new Checkpointer({ open: () => this.thread, ids: () => [branch.row.line_id] });
+    // A store of another kind is durable already.
+    if (!root.store || root.store instanceof InMemoryStore) this.graph.store = new ItemStore(branch, root.store);
+  }
+
+  async run(): Promise<Ending> {
+    const running = { isStep: true, lease: this.branch.lease, context: () => this.currentContext() };
+    try {
+      return await runningStep.run(running, () => this.advance());
+    } catch (error) {
+      if (!this.branch.signal.aborted) {
+        for (const { step } of this.steps.values()) step.children.length = 0;
+        this.thread.collect({ withInterrupts: false });
+        for (const taskId of this.steps.keys()) this.absorb(taskId);
+        this.branch.savesOnFailure = !this.branch.hasWorkspace;
+      }
+      throw error;
+    } finally {
+      this.stopDeadline();
+    }
+  }
+
+  private async advance(): Promise<Ending> {
+    const { branch, thread, topology } = this;
+    const config = { ...configOf(branch), signal: branch.signal };
+    const resuming = branch.state.get(["turn"]) === branch.spec.turn;
+    if (resuming) {
+      checkNextNodes(topology, thread.state);
+      const amendment = branch.state.get<Amendment>(["amendment"]);
+      branch.state.remove(["amendment"]);
+      if (amendment) await amend(this.graph, topology, thread.state, amendment, config);
+      // LangGraph takes any resume as leave to pass a breakpoint, also one after a crash.
+      const stops = this.unanswered(breakpoints(topology, thread.state));
+      if (stops.length > 0) return { needs: stops, next: thread.next };
+    }
+    branch.state.set(["kind"], "graph");
+    branch.state.set(["keys"], stateKeysOf(topology));
+
+    this.restartDeadline(thread.next);
+    await this.stream(resuming ? null : (branch.input.input ?? {}), config, resuming);
+    thread.collect({ withInterrupts: true });
+    const needs = [...this.needs, ...this.unanswered([...thread.questions(), ...breakpoints(topology, thread.state)])];
+    if (needs.length > 0) {
+      for (const { step } of this.steps.values()) branch.absorb({ children: step.children });
+      return { needs, next: thread.next };
+    }
+    return { result: await this.result(config) };
+  }
+
+  private async stream(input: unknown, config: RunnableConfig, resuming: boolean): Promise<void> {
+    const { branch, graph } = this;
+    const { stream } = branch.around.observer;
+    const open = resuming ? this.thread.questions().filter(({ id }) => branch.answers.has(id)) : [];
+    const chunks = await graph.stream(input as never, {
+      ...config,
+      recursionLimit: config.recursionLimit ?? graph.config?.recursionLimit ?? Number.MAX_SAFE_INTEGER,
+      durability: "sync",
+      streamMode: (stream?.modes as StreamMode[] | undefined) ?? ["custom"],
+      callbacks: stream || !graph.builder ? [this.taskWatcher()] : undefined,
+      configurable: {
+        ...config.configurable,
+        // Subgraphs read their durability from here.
+        __pregel_durability: "sync",
+        __pregel_resume_map: Object.fromEntries(open.map(({ id }) => [id, branch.answers.get(id)])),
+      },
+    });
+    for await (const [mode, chunk] of chunks) stream?.onChunk(branch.row.id, mode, chunk);
+  }
+
+  /** LangGraph awaits this before each task: it holds back the functional API's tasks, and sees retries. */
+  private taskWatcher(): BaseCallbackHandler {
+    const attempts = new Map<string, number>();
+    const { branch, thread, graph } = this;
+    const watcher = BaseCallbackHandler.fromMethods({
+      async handleChainStart(_chain, _inputs, _runId, _parentRunId, tags, metadata) {
+        if (!tags?.some((tag) => tag.startsWith("graph:step:"))) return;
+        const task = String(metadata?.langgraph_checkpoint_ns);
+        const attempt = (attempts.get(task) ?? 0) + 1;
+        attempts.set(task, attempt);
+        if (attempt > 1) branch.around.observer.stream?.onChunk(branch.row.id, "retry", { step: metadata?.langgraph_node, attempt });
+        if (graph.builder) return;
+        // The writes of the task before reach the checkpointer a little after its result reaches the caller.
+        await new Promise<void>((resolve) => branch.around.ports.clock.after(0, resolve));
+        await thread.barrier();
+      },
+    });
+    return Object.assign(watcher, { awaitHandlers: true, raiseError: true });
+  }
+
+  private async result(config: RunnableConfig): Promise<unknown> {
+    const { values, next } = await this.graph.getState(config);
+    if (next.length > 0) {
+      throw new MetaHarnessError("graph_stopped", `The graph stopped before ${next.join(", ")} with nothing to wait for.`);
+    }
+    const keys = this.graph.outputChannels;
+    if (typeof keys === "string") return this.thread.state.find(ROOT)?.values[keys];
+    return Object.fromEntries(Object.entries(values).filter(([key]) => keys.includes(key)));
+  }
+
+  private unanswered(questions: readonly { id: string; value: unknown }[]): Need[] {
+    return questions.filter(({ id }) => !this.branch.answers.has(id)).map(({ id, value }) => ({ reason: "answer", id, value }));
+  }
+
+  private currentContext(): HostContext {
+    const config = getConfig();
+    const key: string = config?.configurable?.__pregel_task_id ?? "graph";
+    const known = this.steps.get(key);
+    if (known) return known.context;
+    const { branch } = this;
+    const step: Step = {
+      key,
+      events: [],
+      children: [],
+      get signal() {
+        const own = getConfig()?.signal;
+        return own ? AbortSignal.any([branch.signal, own]) : branch.signal;
+      },
+      suspend: async (need) => {
+        this.needs.push(need);
+        // Without a question it stops the graph and writes nothing, so the node runs again.
+        throw new GraphInterrupt();
+      },
+    };
+    const context = contextOf(branch, step);
+    this.steps.set(key, { step, context });
+    return context;
+  }
+
+  private absorb(taskId: string): void {
+    const known = this.steps.get(taskId);
+    if (known) this.branch.absorb(known.step);
+    this.steps.delete(taskId);
+  }
+
+  private restartDeadline(next: readonly string[]): void {
+    const { branch } = this;
+    this.stopDeadline();
+    this.stopDeadline = startDeadline(branch, next.join(", "), branch.spec.stepTimeoutMs, (error) => branch.stop(error));
+  }
+}
+
+export async function runGraph(exported: object, branch: ClaimedBranch): Promise<Ending> {
+  return new GraphRun(branch, await topologyOf(exported, configOf(branch))).run();
+}

@@ -1,0 +1,50 @@
+import { BaseStore, InMemoryStore, type Item, type Operation, type OperationResults } from "@langchain/langgraph-checkpoint";
+import { itemChange, listItems, listNamespaces, readItem } from "../../store/operations/items.ts";
+import type { Item as StoredItem } from "../../store/records.ts";
+import type { ClaimedBranch } from "../claimed-branch.ts";
+
+const toItem = ({ createdAt, updatedAt, ...item }: StoredItem): Item =>
+  ({ ...item, createdAt: new Date(createdAt), updatedAt: new Date(updatedAt) }) as Item;
+
+/** `config.store`, kept in the database. Filters and ranking are LangGraph's own, run over the items under the prefix. */
+export class ItemStore extends BaseStore {
+  constructor(
+    private readonly branch: ClaimedBranch,
+    /** The in-memory store that the graph was compiled with, whose embeddings rank a search. */
+    private readonly replaced: InMemoryStore | undefined,
+  ) {
+    super();
+  }
+
+  async batch<Ops extends Operation[]>(operations: Ops): Promise<OperationResults<Ops>> {
+    const results: unknown[] = [];
+    for (const operation of operations) results.push(await this.perform(operation));
+    return results as OperationResults<Ops>;
+  }
+
+  private async perform(operation: Operation): Promise<unknown> {
+    const { store } = this.branch.around;
+    if ("value" in operation) {
+      await this.branch.write({ item: itemChange(operation.namespace, operation.key, operation.value ?? undefined) });
+      return undefined;
+    }
+    if ("key" in operation) {
+      const item = await store.read(readItem, operation.namespace, operation.key);
+      return item ? toItem(item) : null;
+    }
+    if (!("namespacePrefix" in operation)) {
+      const scratch = new InMemoryStore();
+      await scratch.batch((await store.read(listNamespaces)).map((namespace) => ({ namespace, key: "", value: {} })));
+      return (await scratch.batch([operation]))[0];
+    }
+    const { namespacePrefix, filter, query, limit = 10, offset } = operation;
+    if (!filter && !query) return (await store.read(listItems, namespacePrefix, { limit, offset })).map(toItem);
+    const items = (await store.read(listItems, namespacePrefix)).map(toItem);
+    const scratch = new InMemoryStore({ index: query ? this.replaced?.indexConfig : undefined });
+    await scratch.batch(items.map(({ namespace, key, value }) => ({ namespace, key, value })));
+    const idOf = ({ namespace, key }: Item): string => JSON.stringify([namespace, key]);
+    const byId = new Map(items.map((item) => [idOf(item), item]));
+    const [matches] = await scratch.batch([operation]);
+    return matches.map((match) => ({ ...match, ...byId.get(idOf(match)) }));
+  }
+}

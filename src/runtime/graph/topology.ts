@@ -1,0 +1,75 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { CompiledStateGraph } from "@langchain/langgraph";
+import { MetaHarnessError } from "../../store/errors.ts";
+import { type GraphState, isStateKey, nodePathOf, START } from "./graph-state.ts";
+
+/** Graphs of the functional API have no `builder`. */
+export type Graph = CompiledStateGraph<unknown, unknown, string>;
+
+export interface Topology {
+  root: Graph;
+  /** The root under "", and each subgraph that is a node under `outer/inner`. */
+  graphs: Map<string, Graph>;
+}
+
+const known = new WeakMap<object, Topology>();
+
+export function compile(exported: unknown): Graph {
+  const value = exported as { lg_is_pregel?: boolean; graph?: unknown; compile?: () => Graph } | null | undefined;
+  if (value?.lg_is_pregel) return value as Graph;
+  if (typeof value?.compile === "function") return value.compile();
+  // LangChain's `createAgent` wraps its graph.
+  if (value?.graph) return compile(value.graph);
+  throw new MetaHarnessError("bad_workflow", "The export is neither a LangGraph graph nor made by defineWorkflow.");
+}
+
+export async function topologyOf(exported: object, config: RunnableConfig): Promise<Topology> {
+  const source = typeof exported === "function" ? await exported(config) : exported;
+  let topology = known.get(source);
+  if (!topology) {
+    const root = compile(source);
+    const inner = [...root.getSubgraphs(undefined, true)].map(([path, graph]): [string, Graph] => [path.replaceAll("|", "/"), graph as Graph]);
+    topology = { root, graphs: new Map([["", root], ...inner]) };
+    // We store only what changed anyway, and a whole value in each checkpoint can be shown and modded.
+    for (const graph of topology.graphs.values()) {
+      for (const channel of Object.values(graph.channels)) if ("snapshotFrequency" in channel) channel.snapshotFrequency = 1;
+    }
+    known.set(source, topology);
+  }
+  return topology;
+}
+
+export const graphAt = ({ graphs }: Topology, namespace: string): Graph | undefined => graphs.get(nodePathOf(namespace).join("/"));
+
+export const stateKeysOf = ({ graphs }: Topology): Record<string, string[]> =>
+  Object.fromEntries([...graphs].map(([path, graph]) => [path, Object.keys(graph.channels).filter(isStateKey)]));
+
+/** LangGraph would find nothing to run, and report success. */
+export function checkNextNodes(topology: Topology, state: GraphState): void {
+  for (const namespace of state.namespaces()) {
+    const graph = graphAt(topology, namespace);
+    const missing = graph && state.nextOf(namespace).find((node) => node !== START && !Object.hasOwn(graph.nodes, node));
+    if (!graph || missing === undefined) continue;
+    const nodes = Object.keys(graph.nodes).filter((node) => node !== START);
+    throw new MetaHarnessError(
+      "workflow_mismatch",
+      `The checkpoint's next node "${missing}" is not in this code, whose nodes are: ${nodes.join(", ")}. ` +
+        "Keep the old name, or fork from an earlier checkpoint.",
+    );
+  }
+}
+
+const names = (setting: unknown, nodes: readonly string[]): string[] =>
+  nodes.filter((node) => node !== START && (setting === "*" || (Array.isArray(setting) && setting.includes(node))));
+
+/** The stops that `interruptBefore` and `interruptAfter` ask for at the current checkpoints. */
+export function breakpoints(topology: Topology, state: GraphState): { id: string; value: unknown }[] {
+  return state.namespaces().flatMap((namespace) => {
+    const graph = graphAt(topology, namespace);
+    if (!graph?.interruptBefore?.length && !graph?.interruptAfter?.length) return [];
+    const saved = state.saved(namespace);
+    if (!saved?.next.length) return [];
+    const value = { before: names(graph.interruptBefore, saved.next), after: names(graph.interruptAfter, saved.wrote) };
+    return value.before.length + value.after.length > 0 ? [{ id: `continue-${saved.id}`, value }] : [];
+  });
+}

@@ -1,0 +1,173 @@
+import pg from "pg";
+import { InputError, MetaHarnessError, messageOf } from "../errors.ts";
+import { migrate, readVersion, SCHEMA_VERSION } from "../schema.ts";
+import { isNotify, one, type Statement, sql, type Tx } from "../sql.ts";
+import { type Call, type Database, Unavailable } from "../store.ts";
+import { NOTIFY_CHANNEL, POSTGRES_SCHEMA } from "./dialects.ts";
+import { PostgresConnection } from "./postgres-connection.ts";
+
+const POOL_SIZE = 8;
+const CONNECT_TIMEOUT_MS = 10_000;
+const LISTEN_AGAIN_MS = 2_000;
+
+const BEGIN = [
+  sql`BEGIN ISOLATION LEVEL READ COMMITTED`,
+  // Without it, a worker that froze inside a transaction would hold its run's lock for ever.
+  sql`SET LOCAL idle_in_transaction_session_timeout = 5000`,
+];
+
+/** SQLSTATEs of lost connections, deadlocks, exhausted resources, shutdowns, and a standby not yet promoted. */
+const PASSING = /^(08|40|53|57P0[1-35]|58|25P03|25006)/;
+
+function* hasTables(): Tx<boolean> {
+  const found = yield* one`
+    SELECT tablename FROM pg_catalog.pg_tables WHERE schemaname = ${POSTGRES_SCHEMA} AND tablename = 'schema_version'`;
+  return found !== undefined;
+}
+
+function* createSchema(): Tx<void> {
+  const taken = yield* one`SELECT tablename FROM pg_catalog.pg_tables WHERE schemaname = ${POSTGRES_SCHEMA} LIMIT 1`;
+  if (taken) {
+    throw new InputError("foreign_database", `The schema ${POSTGRES_SCHEMA} holds another program's tables. Use another database.`);
+  }
+  // An administrator may have made it for a user who cannot create schemas.
+  if (yield* one`SELECT nspname FROM pg_catalog.pg_namespace WHERE nspname = ${POSTGRES_SCHEMA}`) return;
+  yield { text: `CREATE SCHEMA ${POSTGRES_SCHEMA}`, values: [], reads: false };
+}
+
+/** A refused connection to a name with two addresses has a code but no message. */
+const reasonOf = (error: unknown): string => messageOf(error) || String((error as { code?: string }).code);
+
+class PostgresDatabase implements Database {
+  private readonly pool: pg.Pool;
+  private readonly connections = new WeakMap<pg.PoolClient, PostgresConnection>();
+  private readonly listeners = new Set<(runId: string) => void>();
+  private listening: pg.Client | undefined;
+  private behindPooler = false;
+  private closed = false;
+
+  constructor(private readonly settings: pg.ClientConfig) {
+    this.pool = new pg.Pool({ ...settings, max: POOL_SIZE });
+    // The query in flight, or the next one, reports a broken connection.
+    this.pool.on("error", () => {});
+    this.pool.on("connect", (client) => client.on("error", () => {}));
+  }
+
+  async attempt<Result>(call: Call<Result>): Promise<Result> {
+    const client = await this.onWire(this.pool.connect());
+    let reusable = false;
+    try {
+      const connection = this.connections.get(client) ?? (await this.onWire(this.adopt(client)));
+      const hints = new Set<string>();
+      const queued: Statement[] = call.mode === "write" ? [...BEGIN] : [];
+      const operation = call.start();
+      for (let rows: Awaited<ReturnType<PostgresConnection["send"]>> = []; ; ) {
+        let step: IteratorResult<Statement, Result>;
+        try {
+          step = operation.next(rows);
+        } catch (refusal) {
+          if (call.mode === "write") await this.onWire(connection.send([sql`ROLLBACK`]));
+          reusable = true;
+          throw refusal;
+        }
+        if (step.done) {
+          if (call.mode === "write") await this.onWire(connection.send([...queued, sql`COMMIT`]));
+          reusable = true;
+          for (const runId of hints) this.hint(runId);
+          return step.value;
+        }
+        if (isNotify(step.value)) {
+          if (hints.has(step.value.values[0] as string)) continue;
+          hints.add(step.value.values[0] as string);
+        }
+        queued.push(step.value);
+        rows = step.value.reads ? await this.onWire(connection.send(queued.splice(0))) : [];
+      }
+    } finally {
+      client.release(!reusable);
+    }
+  }
+
+  listen(onHint: (runId: string) => void): () => void {
+    this.listeners.add(onHint);
+    this.keepListening();
+    return () => this.listeners.delete(onHint);
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([this.pool.end(), this.listening?.end()]);
+  }
+
+  private hint(runId: string): void {
+    for (const listener of this.listeners) listener(runId);
+  }
+
+  private keepListening(): void {
+    // In transaction mode a pooler would leave LISTEN on a session that others then get.
+    if (this.listening || this.closed || this.behindPooler) return;
+    const client = new pg.Client(this.settings);
+    this.listening = client;
+    const startOver = (): void => {
+      if (this.listening !== client || this.closed) return;
+      this.listening = undefined;
+      void client.end();
+      setTimeout(() => this.keepListening(), LISTEN_AGAIN_MS).unref();
+    };
+    client.on("error", startOver).on("notification", ({ payload }) => this.hint(payload ?? ""));
+    client
+      .connect()
+      .then(() => client.query(`LISTEN ${NOTIFY_CHANNEL}`))
+      .catch(startOver);
+  }
+
+  private async adopt(client: pg.PoolClient): Promise<PostgresConnection> {
+    // A pooler greets us with a made-up process id.
+    const { rows } = await client.query<{ pid: number }>("SELECT pg_backend_pid() AS pid");
+    this.behindPooler = rows[0]?.pid !== (client as { processID?: number }).processID;
+    const connection = new PostgresConnection(client, !this.behindPooler);
+    this.connections.set(client, connection);
+    return connection;
+  }
+
+  private onWire<Result>(pending: Promise<Result>): Promise<Result> {
+    return pending.catch((cause: unknown) => {
+      if (this.closed || (cause instanceof pg.DatabaseError && !PASSING.test(cause.code ?? ""))) throw cause;
+      throw new Unavailable(`Postgres is unavailable: ${reasonOf(cause)}`, { cause });
+    });
+  }
+}
+
+/** Host, port and database: never the password. */
+function placeOf(settings: pg.ClientConfig): string {
+  try {
+    const { host, port, database } = new pg.Client(settings);
+    return `${host}:${port}/${database}`;
+  } catch {
+    throw new InputError("bad_database", "The Postgres URL is not valid. Percent-encode any / ? # or @ in its password.");
+  }
+}
+
+export async function openPostgres(url: string): Promise<Database> {
+  const settings: pg.ClientConfig = {
+    connectionString: url,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    fallback_application_name: "meta-harness",
+    keepAlive: true,
+    keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
+  };
+  const place = placeOf(settings);
+  const database = new PostgresDatabase(settings);
+  try {
+    const version = await database.attempt({ name: "version", args: [], mode: "read", start: () => readVersion(hasTables) });
+    if (version < SCHEMA_VERSION) {
+      await database.attempt({ name: "migrate", args: [], mode: "write", start: () => migrate(hasTables, createSchema) });
+    }
+    return database;
+  } catch (error) {
+    await database.close();
+    if (error instanceof MetaHarnessError && !(error instanceof Unavailable)) throw error;
+    const cause = error instanceof Unavailable ? error.cause : error;
+    throw new InputError("bad_database", `Cannot use Postgres at ${place}: ${reasonOf(cause)}. Check --db and the server.`);
+  }
+}

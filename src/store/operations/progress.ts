@@ -1,0 +1,35 @@
+import { isEnded, needsPerson } from "../records.ts";
+import { all, type Tx } from "../sql.ts";
+import { firstLive } from "./lifecycle.ts";
+import { type BranchRow, branchRow } from "./rows.ts";
+
+export interface Holdup {
+  branch: BranchRow;
+  /** Whether workers alone can still move it on. */
+  moving: boolean;
+  /** Itself, children that it waits for or an earlier turn, where they wait for a person. */
+  blockers: BranchRow[];
+}
+
+const waitsForPerson = (branch: BranchRow): boolean => branch.wait_reason !== null && needsPerson(branch.wait_reason);
+
+export function* heldUpBy(branchId: string): Tx<Holdup> {
+  const branch = yield* branchRow(branchId);
+  if (isEnded(branch.status)) return { branch, moving: false, blockers: [] };
+  const isQueuedTurn = branch.status === "created" && branch.queue_rank === null;
+  const front = (isQueuedTurn && (yield* firstLive(branch.line_id))) || branch;
+  if (front.status !== "waiting") return { branch, moving: true, blockers: [] };
+  // One statement, so that it sees one moment.
+  const involved = yield* all<BranchRow>`
+    WITH RECURSIVE awaited(id) AS (
+      SELECT id FROM branches WHERE id = ${front.id}
+      UNION
+      SELECT b.id FROM awaited a JOIN waits w ON w.branch_id = a.id
+        JOIN branches b ON b.line_id = w.line_id AND b.ended_at IS NULL)
+    SELECT b.* FROM awaited a JOIN branches b ON b.id = a.id
+    WHERE b.status = 'waiting' OR b.id = (
+      SELECT min(m.id) FROM awaited a JOIN branches m ON m.id = a.id WHERE m.status <> 'waiting')
+    ORDER BY b.position`;
+  const moving = involved.some((row) => row.status !== "waiting" || (row.wake_at !== null && !waitsForPerson(row)));
+  return { branch, moving, blockers: involved.filter(waitsForPerson) };
+}

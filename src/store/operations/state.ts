@@ -1,0 +1,80 @@
+import { MetaHarnessError } from "../errors.ts";
+import { all, one, type Tx } from "../sql.ts";
+import type { Json } from "../values/json.ts";
+import { readValues, unpackAll } from "../values/pack.ts";
+import { applyEdits, type Edit } from "../values/patch.ts";
+import type { Chain, LoadedState } from "../values/state-tree.ts";
+import type { BranchRow } from "./rows.ts";
+
+interface Link extends Chain {
+  parent_id: string | null;
+  state: string;
+  workspace: string | null;
+}
+
+/** The checkpoint's row and those before it, back to a whole tree, through the branches that it inherits from. */
+function* readChain(checkpointId: string): Tx<Link[]> {
+  let chain: Link[] = [];
+  for (let id: string | null = checkpointId; chain[0]?.depth !== 0; id = chain[0]?.parent_id ?? null) {
+    const links: Link[] = yield* all<Link>`
+      SELECT c.parent_id, c.depth, c.credit, c.state, c.workspace
+      FROM checkpoints newest JOIN checkpoints c
+        ON c.branch_id = newest.branch_id AND c.step BETWEEN newest.step - newest.depth AND newest.step
+      WHERE newest.id = ${id} ORDER BY c.step`;
+    if (links.length === 0) throw new MetaHarnessError("missing_checkpoint", `Checkpoint ${id} is not in the database.`);
+    chain = [...links, ...chain];
+  }
+  return chain;
+}
+
+export function* loadState(
+  runId: string,
+  checkpointId: string | null,
+  pendingTexts: readonly string[] = [],
+): Tx<LoadedState & { workspace: string | null }> {
+  const chain = checkpointId === null ? [] : yield* readChain(checkpointId);
+  const [whole, ...patches] = chain.map((link) => link.state);
+  let tree: Json = JSON.parse(whole ?? "{}");
+  for (const text of [...patches, ...pendingTexts]) tree = yield* applyEdits(runId, tree, JSON.parse(text));
+  const head = chain.at(-1);
+  return {
+    tree: (yield* unpackAll(runId, [tree]))[0] as Json,
+    chain: head && { depth: head.depth, credit: head.credit },
+    pending: pendingTexts.flatMap((text): Edit[] => JSON.parse(text)),
+    workspace: head?.workspace ?? null,
+  };
+}
+
+export interface Resumption {
+  input: unknown;
+  state: LoadedState & { workspace: string | null };
+  answers: Map<string, unknown>;
+}
+
+/** All that a worker needs to carry on with a branch that it has claimed. */
+export function* loadBranch(branch: BranchRow, fromInput: boolean): Tx<Resumption> {
+  const isNew = branch.fence === 1 && branch.kind !== "successor";
+  const pending =
+    isNew || fromInput
+      ? []
+      : yield* all<{ edits: string }>`SELECT edits FROM pending_edits WHERE branch_id = ${branch.id} ORDER BY position`;
+  const answers = isNew
+    ? []
+    : yield* all<{ request_id: string; value: string }>`
+      SELECT request_id, value FROM answers WHERE scope = ${branch.scope} ORDER BY request_id`;
+  const [input, ...values] = yield* readValues(branch.run_id, [branch.input, ...answers.map((row) => row.value)]);
+  const edits = pending.map((row) => row.edits);
+  return {
+    input,
+    state: yield* loadState(branch.run_id, fromInput ? null : branch.head_id, edits),
+    answers: new Map(answers.map((row, index) => [JSON.parse(row.request_id), values[index]])),
+  };
+}
+
+/** What the last completed turn before this branch returned. */
+export function* previousResult(branch: BranchRow): Tx<unknown> {
+  const turn = yield* one<{ result: string }>`
+    SELECT result FROM branches WHERE line_id = ${branch.line_id} AND position < ${branch.position}
+      AND status = 'completed' ORDER BY position DESC LIMIT 1`;
+  return turn && (yield* readValues(branch.run_id, [turn.result]))[0];
+}

@@ -1,0 +1,227 @@
+import { InputError } from "./errors.ts";
+import { one, sql, type Tx } from "./sql.ts";
+
+export const TABLES = [
+  "schema_version",
+  "runs",
+  "branches",
+  "checkpoints",
+  "pending_edits",
+  "events",
+  "children",
+  "waits",
+  "answers",
+  "reservations",
+  "blobs",
+  "holds",
+  "items",
+  "workers",
+] as const;
+
+/**
+ * Text that people or models wrote is stored as JSON, which escapes what Postgres refuses. "Packed" columns are JSON
+ * whose large parts are blobs: see `values/pack.ts`.
+ */
+const VERSION_1 = `
+CREATE TABLE schema_version (version BIGINT NOT NULL);
+INSERT INTO schema_version VALUES (0);
+
+CREATE TABLE runs (
+  position {serial},
+  id {key} NOT NULL UNIQUE,
+  name {key} NOT NULL UNIQUE,
+  workflow TEXT NOT NULL,
+  main_line {key} NOT NULL,
+  max_running BIGINT,
+  max_cost_usd DOUBLE PRECISION,
+  max_tokens BIGINT,
+  spent_cost_usd DOUBLE PRECISION NOT NULL DEFAULT 0,
+  spent_tokens BIGINT NOT NULL DEFAULT 0,
+  aside_cost_usd DOUBLE PRECISION NOT NULL DEFAULT 0,
+  aside_tokens BIGINT NOT NULL DEFAULT 0,
+  created_at BIGINT NOT NULL
+);
+
+CREATE TABLE branches (
+  position {serial},
+  id {key} NOT NULL UNIQUE,
+  run_id {key} NOT NULL,
+  line_id {key} NOT NULL,
+  scope {key} NOT NULL,
+  name TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  workflow TEXT NOT NULL,
+  needs {key} NOT NULL,
+  spec TEXT NOT NULL,
+  input TEXT NOT NULL,
+  forkable BIGINT NOT NULL,
+  parent_id {key},
+  parent_checkpoint_id {key},
+  predecessor_id {key},
+  successor_id {key},
+  base_id {key},
+  head_id {key},
+  head_step BIGINT,
+  status TEXT NOT NULL,
+  queue_rank BIGINT,
+  fence BIGINT NOT NULL DEFAULT 0,
+  owner TEXT,
+  owner_process TEXT,
+  lease_expires_at BIGINT,
+  last_commit TEXT,
+  crashes BIGINT NOT NULL DEFAULT 0,
+  wait_reason TEXT,
+  requests TEXT,
+  wake_at BIGINT,
+  result TEXT,
+  error TEXT,
+  created_at BIGINT NOT NULL,
+  ended_at BIGINT
+);
+CREATE INDEX branches_by_run ON branches (run_id, position);
+CREATE INDEX branches_by_line ON branches (line_id, position);
+CREATE INDEX branches_queued ON branches (queue_rank, position) WHERE queue_rank IS NOT NULL;
+CREATE INDEX branches_queued_by_run ON branches (run_id, queue_rank, position) WHERE queue_rank IS NOT NULL;
+CREATE INDEX branches_running ON branches (run_id) WHERE status = 'running';
+CREATE INDEX branches_sleeping ON branches (wake_at) WHERE wake_at IS NOT NULL;
+
+CREATE TABLE checkpoints (
+  id {key} NOT NULL PRIMARY KEY,
+  run_id {key} NOT NULL,
+  branch_id {key} NOT NULL,
+  parent_id {key},
+  step BIGINT NOT NULL,
+  seq BIGINT NOT NULL,
+  fence BIGINT NOT NULL,
+  label TEXT NOT NULL,
+  next TEXT NOT NULL,
+  workspace TEXT,
+  created_at BIGINT NOT NULL,
+  depth BIGINT NOT NULL,
+  credit BIGINT NOT NULL,
+  state TEXT NOT NULL,
+  UNIQUE (branch_id, step)
+);
+
+CREATE TABLE pending_edits (
+  position {serial},
+  branch_id {key} NOT NULL,
+  edits TEXT NOT NULL
+);
+CREATE INDEX pending_edits_by_branch ON pending_edits (branch_id, position);
+
+CREATE TABLE events (
+  run_id {key} NOT NULL,
+  seq BIGINT NOT NULL,
+  branch_id {key} NOT NULL,
+  checkpoint_id {key},
+  type {key} NOT NULL,
+  data TEXT NOT NULL,
+  at BIGINT NOT NULL,
+  PRIMARY KEY (run_id, seq)
+) {clustered};
+CREATE INDEX events_by_branch ON events (branch_id, seq);
+
+CREATE TABLE children (
+  scope {key} NOT NULL,
+  key {key} NOT NULL,
+  run_id {key} NOT NULL,
+  line_id {key} NOT NULL,
+  shared BIGINT NOT NULL,
+  fingerprint TEXT NOT NULL,
+  step BIGINT NOT NULL,
+  PRIMARY KEY (scope, key)
+) {clustered};
+CREATE INDEX children_by_line ON children (line_id);
+
+CREATE TABLE waits (
+  branch_id {key} NOT NULL,
+  group_index BIGINT NOT NULL,
+  line_id {key} NOT NULL,
+  PRIMARY KEY (branch_id, group_index, line_id)
+) {clustered};
+CREATE INDEX waits_by_line ON waits (line_id);
+
+CREATE TABLE answers (
+  scope {key} NOT NULL,
+  request_id {key} NOT NULL,
+  run_id {key} NOT NULL,
+  token TEXT NOT NULL,
+  value TEXT NOT NULL,
+  PRIMARY KEY (scope, request_id)
+) {clustered};
+
+CREATE TABLE reservations (
+  run_id {key} NOT NULL,
+  id {key} NOT NULL,
+  branch_id {key} NOT NULL,
+  fence BIGINT NOT NULL,
+  cost_usd DOUBLE PRECISION NOT NULL,
+  tokens BIGINT NOT NULL,
+  PRIMARY KEY (run_id, id)
+) {clustered};
+
+CREATE TABLE blobs (
+  hash {key} NOT NULL PRIMARY KEY,
+  deflated BIGINT NOT NULL,
+  bytes {bytes} NOT NULL
+);
+
+CREATE TABLE holds (
+  run_id {key} NOT NULL,
+  hash {key} NOT NULL,
+  held_at BIGINT NOT NULL,
+  PRIMARY KEY (run_id, hash)
+) {clustered};
+CREATE INDEX holds_by_hash ON holds (hash);
+
+CREATE TABLE items (
+  namespace {key} NOT NULL,
+  key {key} NOT NULL,
+  value TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  updated_at BIGINT NOT NULL,
+  PRIMARY KEY (namespace, key)
+);
+
+CREATE TABLE workers (
+  id {key} NOT NULL PRIMARY KEY,
+  hostname TEXT NOT NULL,
+  pid BIGINT NOT NULL,
+  process TEXT NOT NULL,
+  concurrency BIGINT NOT NULL,
+  run_id {key},
+  lease_ms BIGINT NOT NULL,
+  started_at BIGINT NOT NULL,
+  seen_at BIGINT NOT NULL
+)`;
+
+/** Entry N takes the schema from version N to N + 1. A released entry never changes. */
+const MIGRATIONS: readonly string[] = [VERSION_1];
+
+export const SCHEMA_VERSION = MIGRATIONS.length;
+
+/** Each driver's way to tell whether our tables are there. */
+export type HasTables = () => Tx<boolean>;
+
+export function* readVersion(hasTables: HasTables): Tx<number> {
+  if (!(yield* hasTables())) return 0;
+  const version = (yield* one<{ version: number }>`SELECT version FROM schema_version`)?.version ?? 0;
+  if (version > SCHEMA_VERSION) {
+    throw new InputError(
+      "newer_schema",
+      `The database has schema version ${version}, newer than the ${SCHEMA_VERSION} that this meta-harness knows. Upgrade meta-harness.`,
+    );
+  }
+  return version;
+}
+
+export function* migrate(hasTables: HasTables, prepare?: () => Tx<void>): Tx<void> {
+  yield sql`{own_schema}`;
+  const version = yield* readVersion(hasTables);
+  if (version === 0 && prepare) yield* prepare();
+  for (const text of MIGRATIONS.slice(version).flatMap((migration) => migration.split(";"))) {
+    yield { text: text.replace(/\s+/g, " ").trim(), values: [], reads: false };
+  }
+  yield sql`UPDATE schema_version SET version = ${SCHEMA_VERSION}`;
+}

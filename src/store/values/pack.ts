@@ -1,0 +1,112 @@
+import { readBlobs } from "../operations/blobs.ts";
+import type { Tx } from "../sql.ts";
+import { decode } from "./decode.ts";
+import { encode } from "./encode.ts";
+import { isJsonObject, type Json, type JsonObject } from "./json.ts";
+
+/** An object or list this large becomes a blob, so that equal ones, such as a message in many lists, are stored once. */
+const CONTAINER_BLOB_BYTES = 512;
+/** A shorter string stays with the object that holds it. */
+const STRING_BLOB_BYTES = 8 * 1024;
+const REFERENCE_BYTES = 73;
+
+const hashIn = (node: Json | undefined): string | undefined =>
+  isJsonObject(node) && typeof node.$ === "string" && node.$[0] === "#" ? node.$.slice(1) : undefined;
+
+/** Replaces the large parts of encoded values by references to blobs: `{"$": "#<hash>"}`. */
+export class Packer {
+  /** Bytes of structure that were written to blobs so far, big strings aside. */
+  structureBytes = 0;
+  private readonly references = new WeakMap<object, JsonObject>();
+  /** The size of what `pack` last returned. */
+  private lastBytes = 0;
+
+  constructor(private readonly addBlob: (bytes: Uint8Array) => string) {}
+
+  /** The text to store for a value. `name` starts the path in an error. */
+  text(value: unknown, name: string): string {
+    return JSON.stringify(this.pack(encode(value, name)));
+  }
+
+  /** Call it before changing a node in place. */
+  forget(node: object): void {
+    this.references.delete(node);
+  }
+
+  pack(node: Json): Json {
+    if (typeof node !== "object" || node === null) {
+      this.lastBytes = typeof node === "string" ? node.length + 2 : 6;
+      return this.lastBytes > STRING_BLOB_BYTES ? this.toBlob(node) : node;
+    }
+    const known = this.references.get(node);
+    this.lastBytes = REFERENCE_BYTES;
+    if (known) return known;
+    let bytes = 2;
+    const packChild = (child: Json): Json => {
+      const packed = this.pack(child);
+      bytes += this.lastBytes + 1;
+      return packed;
+    };
+    let packed: Json;
+    if (Array.isArray(node)) packed = node.map(packChild);
+    else {
+      packed = {};
+      for (const key of Object.keys(node)) {
+        bytes += key.length + 3;
+        packed[key] = packChild(node[key] as Json);
+      }
+    }
+    this.lastBytes = bytes;
+    if (bytes < CONTAINER_BLOB_BYTES) return packed;
+    this.structureBytes += bytes;
+    const reference = this.toBlob(packed);
+    this.references.set(node, reference);
+    return reference;
+  }
+
+  private toBlob(node: Json): JsonObject {
+    this.lastBytes = REFERENCE_BYTES;
+    return { $: `#${this.addBlob(Buffer.from(JSON.stringify(node)))}` };
+  }
+}
+
+/** The node itself, or the top level of the blob that it refers to. */
+export function* open(runId: string, node: Json): Tx<Json> {
+  const hash = hashIn(node);
+  return hash === undefined ? node : JSON.parse(String((yield* readBlobs(runId, [hash]))[0]));
+}
+
+/** Replaces every reference in the list by its content, in place, with one read for each level of nesting. */
+export function* unpackAll(runId: string, nodes: Json[]): Tx<Json[]> {
+  let slots: { holder: JsonObject; key: string | number; hash: string }[] = [];
+  const collect = (holder: JsonObject, key: string | number): void => {
+    const node = holder[key];
+    if (typeof node !== "object" || node === null) return;
+    const hash = hashIn(node);
+    if (hash !== undefined) slots.push({ holder, key, hash });
+    else for (const inner of Array.isArray(node) ? node.keys() : Object.keys(node)) collect(node as JsonObject, inner);
+  };
+  collect({ nodes }, "nodes");
+  while (slots.length > 0) {
+    const level = slots;
+    slots = [];
+    const contents = yield* readBlobs(
+      runId,
+      level.map((slot) => slot.hash),
+    );
+    level.forEach(({ holder, key }, index) => {
+      holder[key] = JSON.parse(String(contents[index]));
+      collect(holder, key);
+    });
+  }
+  return nodes;
+}
+
+/** The values that packed columns hold. */
+export function* readValues(runId: string, texts: readonly string[]): Tx<unknown[]> {
+  const nodes = yield* unpackAll(
+    runId,
+    texts.map((text) => JSON.parse(text)),
+  );
+  return nodes.map(decode);
+}
