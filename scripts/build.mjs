@@ -11,6 +11,7 @@ await build({
   entryPoints: {
     cli: "src/cli/main.ts",
     index: "src/index.ts",
+    heartbeat: "src/app/heartbeat/thread.ts",
   },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",

@@ -1,5 +1,4 @@
 export {
-  defineHarness,
   type Harness,
   type HookContext,
   type Message,
@@ -13,5 +12,9 @@ export {
 } from "./agent/harness/define.ts";
 export type { Action, Trajectory } from "./refine/actions/action.ts";
 export type { Hit, Predicate } from "./refine/predicates/predicate.ts";
-export { type BranchContext, currentBranch } from "./runtime/branch-context.ts";
-export { defineWorkflow, type StepOptions, type Workflow, type WorkflowContext } from "./runtime/workflow.ts";
+export type { Chunk, Client, ForkOptions, StreamMode } from "./app/connect.ts";
+export { connect, currentBranch, defineHarness, defineWorkflow } from "./app/library.ts";
+export type { RunOptions } from "./app/start-workflow.ts";
+export type { Branch, Checkpoint, Event, Run } from "./store/records.ts";
+export type { BranchContext } from "./runtime/branch-context.ts";
+export type { StepOptions, Workflow, WorkflowContext } from "./runtime/workflow.ts";

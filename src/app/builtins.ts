@@ -1,7 +1,12 @@
 import type { Builtin } from "../runtime/workflow.ts";
 
 export const BUILTINS: readonly Builtin[] = [
-  { name: "search", version: 1, load: async () => (await import("../search/graph.ts")).searchGraph },
+  {
+    name: "search",
+    version: 1,
+    load: async () => (await import("../search/graph.ts")).searchGraph,
+    checkState: async (state) => (await import("../search/route.ts")).checkSearchState(state),
+  },
   { name: "benchmark", version: 1, load: async () => (await import("../evaluate/benchmark.ts")).benchmark },
   { name: "trial", version: 1, load: async () => (await import("../evaluate/trial/graph.ts")).trial },
   { name: "harbor-trial", version: 1, load: async () => (await import("../evaluate/harbor/trial.ts")).harborTrial },

@@ -1,11 +1,15 @@
-import type { Control } from "../runtime/client-api.ts";
+import { randomBytes } from "node:crypto";
+import { Client } from "../runtime/client/client.ts";
+import type { ClientPorts, Log, Stream } from "../runtime/ports.ts";
+import { systemClock } from "../store/clock.ts";
+import { databaseLocation, openDatabase } from "../store/open.ts";
 import type { Branch } from "../store/records.ts";
+import { BUILTINS } from "./builtins.ts";
+import type { LocalWorkers, Watcher } from "./local-workers.ts";
 
-export interface DriveOptions {
-  concurrency?: number;
+export interface DriveOptions extends Watcher {
   /** Hands the run's branches back and returns. */
   signal?: AbortSignal;
-  onProgress?(branchId: string, text: string): void;
 }
 
 export interface WorkOptions {
@@ -14,14 +18,69 @@ export interface WorkOptions {
   leaseMs?: number;
   exitWhenIdle?: boolean;
   signal?: AbortSignal;
+  log?: Log;
 }
 
-export interface AppClient extends Control {
+/** The one client behind the CLI, the server and the library. It can also run workers in this process. */
+export class AppClient extends Client {
+  private workers: Promise<LocalWorkers> | undefined;
+  private readonly streams = new Map<string, Stream>();
+  private readonly queueing = new Set<Promise<unknown>>();
+
+  constructor(
+    private readonly base: ClientPorts & { location: string },
+    onWait?: (reason: string) => void,
+  ) {
+    super(base, { onWait });
+  }
+
+  /** The SQLite file's absolute path, or the Postgres URL, password and all. */
+  get location(): string {
+    return this.base.location;
+  }
+
   /** Works for the branch's run alone, in this process, until the branch has settled. */
-  drive(branch: string, options?: DriveOptions): Promise<Branch>;
+  async drive(branch: string, options: DriveOptions = {}): Promise<Branch> {
+    const { branchId, runId } = await this.status(branch);
+    try {
+      return await (await this.localWorkers()).workWhile(runId, options, (ended) =>
+        this.settled(branchId, options.signal ? AbortSignal.any([options.signal, ended]) : ended),
+      ).then((settled) => (options.signal?.aborted ? this.status(branchId) : settled));
+    } finally {
+      this.streams.delete(branchId);
+    }
+  }
+
+  /** Has the stream get the chunks of the branch being queued, if a worker in this process runs it before `drive` ends. */
+  async streaming(queued: Promise<Branch>, stream: Stream): Promise<Branch> {
+    const registered = queued.then((branch) => this.streams.set(branch.branchId, stream));
+    this.queueing.add(registered);
+    await registered.finally(() => this.queueing.delete(registered));
+    return queued;
+  }
+
   /** Works for every run until the signal fires. */
-  work(options?: WorkOptions): Promise<void>;
-  close(): Promise<void>;
+  async work(options: WorkOptions = {}): Promise<void> {
+    return (await this.localWorkers()).work(options);
+  }
+
+  async close(): Promise<void> {
+    await (await this.workers)?.close();
+    await this.base.database.close();
+  }
+
+  private localWorkers(): Promise<LocalWorkers> {
+    const streamOf = async (branchId: string): Promise<Stream | undefined> => {
+      await Promise.allSettled(this.queueing);
+      return this.streams.get(branchId);
+    };
+    this.workers ??= import("./local-workers.ts").then(({ LocalWorkers }) => new LocalWorkers(this.base, streamOf));
+    return this.workers;
+  }
 }
 
-export declare function openClient(options?: { db?: string }): Promise<AppClient>;
+export async function openClient({ db, onWait }: { db?: string; onWait?(reason: string): void } = {}): Promise<AppClient> {
+  const location = databaseLocation(db);
+  const random = { id: () => randomBytes(8).toString("hex"), fraction: Math.random };
+  return new AppClient({ location, database: await openDatabase(location), clock: systemClock, random, builtins: BUILTINS }, onWait);
+}

@@ -32,7 +32,7 @@ export function action<Args extends unknown[]>(
       config: await readConfig(),
       db,
       client: () => {
-        opened ??= import("../app/client.ts").then((module) => module.openClient({ db }));
+        opened ??= import("../app/client.ts").then((module) => module.openClient({ db, onWait: (reason) => cli.output.note(`Waiting: ${reason}`) }));
         return opened;
       },
     };

@@ -1,5 +1,12 @@
-import type { Branch, Event } from "../store/records.ts";
+import { setTimeout as delay } from "node:timers/promises";
+import type { AppClient } from "../app/client.ts";
+import type { Log } from "../runtime/ports.ts";
+import type { Branch, Event, Run } from "../store/records.ts";
+import { toWire } from "../store/wire.ts";
 import type { Cli } from "./action.ts";
+import { branchText, nextFor, waitingText } from "./branch-text.ts";
+import { beginWorking } from "./interruption.ts";
+import { PRESENTERS } from "./presenters.ts";
 
 export interface ForegroundOptions {
   detach?: boolean;
@@ -14,12 +21,112 @@ export interface Presenter {
   summary(cli: Cli, branch: Branch): Promise<{ text: string; next?: string[] }>;
 }
 
+const PROGRESS_MS = 250;
+/** Without a terminal, a line of progress now and then. */
+const QUIET_PROGRESS_MS = 10_000;
+
+async function showProgress(cli: Cli, run: Run, presenter: Presenter | undefined, done: AbortSignal): Promise<void> {
+  const client = await cli.client();
+  let after = run.lastSeq;
+  let notedAt = performance.now();
+  for (let last = false; !last; ) {
+    await delay(PROGRESS_MS, undefined, { signal: done }).catch(() => {});
+    last = done.aborted;
+    const query = presenter?.progress ? { after } : { after, last: 1, types: ["checkpoint"] };
+    for (const event of await client.events(run.runId, query)) {
+      after = event.seq;
+      const line = presenter?.progress?.(event);
+      if (line !== undefined) cli.output.note(line);
+      if (presenter) continue;
+      const { step, label } = event.data as { step: number; label: string };
+      cli.output.status(`step ${step}: ${label}`);
+      if (process.stderr.isTTY || performance.now() - notedAt < QUIET_PROGRESS_MS) continue;
+      cli.output.note(`step ${step}: ${label}`);
+      notedAt = performance.now();
+    }
+  }
+}
+
+async function work(cli: Cli, branches: Branch[], presenter: Presenter | undefined, concurrency?: number): Promise<Branch[] | undefined> {
+  const { output } = cli;
+  const client = await cli.client();
+  const signal = beginWorking((text) => output.note(text));
+  const log: Log = (level, message, fields = {}) => {
+    if (level === "info" || (fields.stack && !process.env.META_HARNESS_DEBUG)) return;
+    output.note(`${message}: ${fields.reason ?? fields.error ?? fields.stack ?? fields.problems}`);
+  };
+  const done = new AbortController();
+  const run = await client.run((branches[0] as Branch).runId);
+  const progress = showProgress(cli, run, presenter, done.signal).catch(() => {});
+  try {
+    const onProgress = (_branchId: string, text: string): void => output.status(text);
+    const settled = await Promise.all(branches.map(({ branchId }) => client.drive(branchId, { concurrency, signal, log, onProgress })));
+    return signal.aborted ? undefined : settled;
+  } finally {
+    done.abort();
+    await progress;
+  }
+}
+
+/** A cap twice as high, so that the command can be pasted as it is. */
+async function resumeWords(client: AppClient, branch: Branch): Promise<string[]> {
+  const { maxCostUsd, maxTokens } = await client.run(branch.runId);
+  const cost = maxCostUsd === null ? [] : ["--max-cost", String(maxCostUsd * 2 || 1)];
+  return ["resume", branch.branchId, ...cost, ...(maxTokens === null ? [] : ["--max-tokens", String(maxTokens * 2)])];
+}
+
+async function describe(cli: Cli, branch: Branch, presenter: Presenter | undefined): Promise<{ text: string; next: string[] }> {
+  const client = await cli.client();
+  const blockers = branch.status === "completed" ? [] : await client.blockers(branch.branchId);
+  const own = await presenter?.summary(cli, branch);
+  const others = blockers.filter((blocker) => own || blocker.branchId !== branch.branchId).flatMap(waitingText);
+  const text = own?.text ?? branchText(branch);
+  const added = [...new Set(others)].filter((line) => !text.includes(line.trim())).slice(0, 10);
+  const capped = blockers.some((blocker) => blocker.waiting?.reason === "spend_cap");
+  const next = capped ? await resumeWords(client, branch) : (own?.next ?? nextFor(branch, blockers));
+  return { text: [text, ...added].join("\n"), next };
+}
+
+function exitStatusOf(branches: readonly Branch[]): number {
+  if (branches.some(({ status }) => status === "failed" || status === "cancelled")) return 1;
+  return branches.every(({ status }) => status === "completed") ? 0 : 3;
+}
+
 /**
  * Works on the branches until they settle, with progress on stderr; sets the exit status; prints the result and
  * the next command. `json` replaces the Branch as the `--json` value of a completed branch.
  */
-export declare function foreground(
+export async function foreground(
   cli: Cli,
-  branches: Branch | Branch[],
+  given: Branch | Branch[],
   options: ForegroundOptions & { json?(branch: Branch): unknown },
-): Promise<void>;
+): Promise<void> {
+  const { output } = cli;
+  const branches = [given].flat();
+  const first = branches[0] as Branch;
+  const shape = (values: unknown[]): unknown => (Array.isArray(given) ? values : values[0]);
+  if (options.detach) {
+    output.result(shape(branches.map(toWire)), branches.map(branchText).join("\n"));
+    return output.next("worker", "--exit-when-idle");
+  }
+
+  const presenter = Object.hasOwn(PRESENTERS, first.workflow) ? await PRESENTERS[first.workflow]?.() : undefined;
+  const settled = await work(cli, branches, presenter, options.concurrency);
+  if (!settled) {
+    const client = await cli.client();
+    const now = await Promise.all(branches.map(({ branchId }) => client.status(branchId)));
+    output.result(shape(now.map(toWire)), "");
+    output.note("Interrupted. The work is saved up to its last step, and handed back.");
+    process.exitCode = 130;
+    return output.next("resume", first.branchId);
+  }
+
+  const described = [];
+  for (const branch of settled) described.push(await describe(cli, branch, presenter));
+  const values = settled.map((branch) => (branch.status === "completed" && options.json ? options.json(branch) : toWire(branch)));
+  output.result(shape(await Promise.all(values)), described.map(({ text }) => text).join("\n\n"));
+  if (output.json) for (const { error } of settled) if (error !== null) output.note(`error: ${error}`);
+  process.exitCode = exitStatusOf(settled);
+  const unfinished = settled.findIndex(({ status }) => status !== "completed");
+  output.next(...(described[Math.max(unfinished, 0)]?.next ?? []));
+}

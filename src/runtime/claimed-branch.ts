@@ -13,7 +13,7 @@ import type { Store } from "../store/store.ts";
 import { StateTree } from "../store/values/state-tree.ts";
 import type { WorkingCopy } from "../workspace/working-copy.ts";
 import { type BranchInput, type BranchSpec, specOf } from "./definition.ts";
-import type { Heartbeat, LoadedCode, Observer, WorkerPorts } from "./ports.ts";
+import type { Heartbeat, LoadedCode, Observer, Stream, WorkerPorts } from "./ports.ts";
 
 /** What a worker gives each of its branches. */
 export interface Surroundings {
@@ -41,6 +41,7 @@ export class ClaimedBranch {
   answers = new Map<string, unknown>();
   state: StateTree;
   code: LoadedCode | undefined;
+  stream: Stream | undefined;
   /** Children that no commit holds yet, by key. */
   readonly unsavedChildren = new Map<string, ChildChange>();
   /** Set to have the branch handed back after its next checkpoint. */
@@ -101,6 +102,7 @@ export class ClaimedBranch {
     const { input, state, answers } = await this.around.store.read(loadBranch, this.row, this.spec.restartsWhole === true);
     this.input = input as BranchInput;
     this.answers = answers;
+    this.stream = await this.around.observer.streamOf?.(this.row.id);
     this.state = new StateTree(this.blobs.packer, state);
     this.hasPendingEdits = state.pending.length > 0 || this.spec.restartsWhole === true;
     this.tree = state.workspace ?? this.spec.workspace ?? null;

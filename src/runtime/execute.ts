@@ -33,7 +33,7 @@ async function runWorkflow(branch: ClaimedBranch): Promise<Ending> {
     const kinds = stored === "graph" ? "a LangGraph graph, and this code is a step workflow" : "a step workflow, and this code is not one";
     throw new MetaHarnessError("workflow_mismatch", `The checkpoint is of ${kinds}.`);
   }
-  if (branch.row.crashes > 0) branch.around.observer.stream?.onChunk(branch.row.id, "retry", { reclaimed: true });
+  if (branch.row.crashes > 0) branch.stream?.send("retry", { reclaimed: true });
   if (isWorkflow(workflow)) return runSteps(workflow, branch);
   return (graphs as NonNullable<typeof graphs>).runGraph(workflow, branch);
 }

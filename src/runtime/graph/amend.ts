@@ -1,6 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { Command, type Send } from "@langchain/langgraph";
-import { type Amendment, type GraphState, SENDS, START } from "./graph-state.ts";
+import { type Amendment, type GraphState, SENDS, START, type Values } from "./graph-state.ts";
 import { type Graph, graphAt, type Topology } from "./topology.ts";
 
 const hasConditionalEdges = (graph: Graph, node: string): boolean => Object.keys(graph.builder?.branches[node] ?? {}).length > 0;
@@ -22,7 +22,7 @@ export async function amend(root: Graph, topology: Topology, state: GraphState, 
   const triggered = found.saved.next.filter((node) => Object.hasOwn(found.values, `branch:to:${node}`));
   const commander = writers.find((node) => graph?.builder && !hasEdges(graph, node));
   const updates = writers.map((asNode, index) => {
-    const values = (index === 0 && update) || {};
+    const values = ((index === 0 && update) || {}) as Values;
     return { asNode, values: asNode === commander ? new Command({ update: values, goto: [...triggered, ...sends] }) : values };
   });
   const configurable = { ...config.configurable, checkpoint_ns: namespace, checkpoint_id: found.saved.id };

@@ -96,7 +96,7 @@ class GraphRun {
 
   private async stream(input: unknown, config: RunnableConfig, resuming: boolean): Promise<void> {
     const { branch, graph } = this;
-    const { stream } = branch.around.observer;
+    const { stream } = branch;
     const open = resuming ? this.thread.questions().filter(({ id }) => branch.answers.has(id)) : [];
     const chunks = await graph.stream(input as never, {
       ...config,
@@ -111,7 +111,7 @@ class GraphRun {
         __pregel_resume_map: Object.fromEntries(open.map(({ id }) => [id, branch.answers.get(id)])),
       },
     });
-    for await (const [mode, chunk] of chunks) stream?.onChunk(branch.row.id, mode, chunk);
+    for await (const [mode, chunk] of chunks) stream?.send(mode, chunk);
   }
 
   /** LangGraph awaits this before each task: it holds back the functional API's tasks, and sees retries. */
@@ -124,7 +124,7 @@ class GraphRun {
         const task = String(metadata?.langgraph_checkpoint_ns);
         const attempt = (attempts.get(task) ?? 0) + 1;
         attempts.set(task, attempt);
-        if (attempt > 1) branch.around.observer.stream?.onChunk(branch.row.id, "retry", { step: metadata?.langgraph_node, attempt });
+        if (attempt > 1) branch.stream?.send("retry", { step: metadata?.langgraph_node, attempt });
         if (graph.builder) return;
         // The writes of the task before reach the checkpointer a little after its result reaches the caller.
         await new Promise<void>((resolve) => branch.around.ports.clock.after(0, resolve));

@@ -44,7 +44,7 @@ export class ItemStore extends BaseStore {
     await scratch.batch(items.map(({ namespace, key, value }) => ({ namespace, key, value })));
     const idOf = ({ namespace, key }: Item): string => JSON.stringify([namespace, key]);
     const byId = new Map(items.map((item) => [idOf(item), item]));
-    const [matches] = await scratch.batch([operation]);
+    const [matches = []] = await scratch.batch([operation]);
     return matches.map((match) => ({ ...match, ...byId.get(idOf(match)) }));
   }
 }

@@ -64,7 +64,7 @@ class StepRun {
       ask: (name, question) => this.ask(name, question),
       sleep: (name, ms) => this.sleep(name, ms),
       spawn: (key, child, input) => this.onHost(`spawn:${key}`, (host) => host.spawn(key, child, input)),
-      join: (children: string) => this.onHost("join", (host) => host.join(children)),
+      join: (children: unknown) => this.onHost<never>("join", (host) => host.join(children as string)),
     };
     const suspended = new Promise<Ending>((resolve) => {
       this.suspend = resolve;
@@ -145,9 +145,9 @@ class StepRun {
   }
 
   private announce(key: string): void {
-    const { stream } = this.branch.around.observer;
-    if (stream?.modes.includes("updates")) stream.onChunk(this.branch.row.id, "updates", { [key]: this.state.outcomeOf(key) });
-    if (stream?.modes.includes("values")) stream.onChunk(this.branch.row.id, "values", StepState.view(this.branch.state));
+    const { stream } = this.branch;
+    if (stream?.modes.includes("updates")) stream.send("updates", { [key]: this.state.outcomeOf(key) });
+    if (stream?.modes.includes("values")) stream.send("values", StepState.view(this.branch.state));
   }
 
   private async step<Result>(name: string, work: () => unknown, options: StepOptions): Promise<Result> {
@@ -170,7 +170,7 @@ class StepRun {
           const at = Math.ceil(this.branch.now() + ceilingMs * (0.5 + this.branch.around.ports.random.fraction() / 2));
           const data = { step: key, attempt: attempt + 1, error: messageOf(error) };
           call.step.events.push({ type: "step_retry", data: this.branch.blobs.packer.text(data, "retry") });
-          this.branch.around.observer.stream?.onChunk(this.branch.row.id, "retry", data);
+          this.branch.stream?.send("retry", data);
           if (at - this.branch.now() > SHORT_WAIT_MS) {
             this.state.recordRetry(key, { attempt: attempt + 1, at });
             this.branch.absorb({ events: call.step.events, children: [] });
