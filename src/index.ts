@@ -1,20 +1,20 @@
-export {
-  type Harness,
-  type HookContext,
-  type Message,
-  type ModelReply,
-  type ModelRequest,
-  type Orientation,
-  type Phase,
-  type ToolCall,
-  type ToolResult,
-  type VerifyResult,
+export type {
+  Harness,
+  HookContext,
+  Message,
+  ModelReply,
+  ModelRequest,
+  Orientation,
+  Phase,
+  ToolCall,
+  ToolResult,
+  VerifyResult,
 } from "./agent/harness/define.ts";
-export type { Action, Trajectory } from "./refine/actions/action.ts";
-export type { Hit, Predicate } from "./refine/predicates/predicate.ts";
 export type { Chunk, Client, ForkOptions, StreamMode } from "./app/connect.ts";
 export { connect, currentBranch, defineHarness, defineWorkflow } from "./app/library.ts";
 export type { RunOptions } from "./app/start-workflow.ts";
-export type { Branch, Checkpoint, Event, Run } from "./store/records.ts";
+export type { Action, Trajectory } from "./refine/actions/action.ts";
+export type { Hit, Predicate } from "./refine/predicates/predicate.ts";
 export type { BranchContext } from "./runtime/branch-context.ts";
 export type { StepOptions, Workflow, WorkflowContext } from "./runtime/workflow.ts";
+export type { Branch, Checkpoint, Event, Run } from "./store/records.ts";

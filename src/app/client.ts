@@ -23,7 +23,7 @@ export interface WorkOptions {
 
 /** The one client behind the CLI, the server and the library. It can also run workers in this process. */
 export class AppClient extends Client {
-  private workers: Promise<LocalWorkers> | undefined;
+  private local: Promise<LocalWorkers> | undefined;
   private readonly streams = new Map<string, Stream>();
   private readonly queueing = new Set<Promise<unknown>>();
 
@@ -43,9 +43,11 @@ export class AppClient extends Client {
   async drive(branch: string, options: DriveOptions = {}): Promise<Branch> {
     const { branchId, runId } = await this.status(branch);
     try {
-      return await (await this.localWorkers()).workWhile(runId, options, (ended) =>
-        this.settled(branchId, options.signal ? AbortSignal.any([options.signal, ended]) : ended),
-      ).then((settled) => (options.signal?.aborted ? this.status(branchId) : settled));
+      return await (await this.localWorkers())
+        .workWhile(runId, options, (ended) =>
+          this.settled(branchId, options.signal ? AbortSignal.any([options.signal, ended]) : ended),
+        )
+        .then((settled) => (options.signal?.aborted ? this.status(branchId) : settled));
     } finally {
       this.streams.delete(branchId);
     }
@@ -65,7 +67,7 @@ export class AppClient extends Client {
   }
 
   async close(): Promise<void> {
-    await (await this.workers)?.close();
+    await (await this.local)?.close();
     await this.base.database.close();
   }
 
@@ -74,13 +76,22 @@ export class AppClient extends Client {
       await Promise.allSettled(this.queueing);
       return this.streams.get(branchId);
     };
-    this.workers ??= import("./local-workers.ts").then(({ LocalWorkers }) => new LocalWorkers(this.base, streamOf));
-    return this.workers;
+    this.local ??= import("./local-workers.ts").then(({ LocalWorkers }) => new LocalWorkers(this.base, streamOf));
+    return this.local;
   }
 }
 
-export async function openClient({ db, onWait }: { db?: string; onWait?(reason: string): void } = {}): Promise<AppClient> {
+export async function openClient({
+  db,
+  onWait,
+}: {
+  db?: string;
+  onWait?(reason: string): void;
+} = {}): Promise<AppClient> {
   const location = databaseLocation(db);
   const random = { id: () => randomBytes(8).toString("hex"), fraction: Math.random };
-  return new AppClient({ location, database: await openDatabase(location), clock: systemClock, random, builtins: BUILTINS }, onWait);
+  return new AppClient(
+    { location, database: await openDatabase(location), clock: systemClock, random, builtins: BUILTINS },
+    onWait,
+  );
 }

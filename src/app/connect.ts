@@ -30,7 +30,11 @@ export interface Client {
   /** Starts a workflow and works on it in this process until it ends or waits for a person. */
   invoke(file: string | URL, input?: unknown, options?: RunOptions & Stoppable): Promise<Branch>;
   /** As `invoke`, giving chunks as they come. Leaving the loop early does not stop the work. */
-  stream(file: string | URL, input?: unknown, options?: RunOptions & Stoppable & { modes?: readonly StreamMode[] }): AsyncIterable<Chunk>;
+  stream(
+    file: string | URL,
+    input?: unknown,
+    options?: RunOptions & Stoppable & { modes?: readonly StreamMode[] },
+  ): AsyncIterable<Chunk>;
   /** Works on a queued branch in this process until it ends or waits for a person. */
   drive(branch: string, options?: Stoppable): Promise<Branch>;
   /** Works for every run until the signal fires. */
@@ -64,8 +68,15 @@ export function connect({ db }: { db?: string } = {}): Client {
     return opening;
   }
 
-  async function start(file: string | URL, input: unknown, options: RunOptions & { loadFirst?: boolean } = {}): Promise<Branch> {
-    const [{ startWorkflow }, { fileURLToPath }] = await Promise.all([import("./start-workflow.ts"), import("node:url")]);
+  async function start(
+    file: string | URL,
+    input: unknown,
+    options: RunOptions & { loadFirst?: boolean } = {},
+  ): Promise<Branch> {
+    const [{ startWorkflow }, { fileURLToPath }] = await Promise.all([
+      import("./start-workflow.ts"),
+      import("node:url"),
+    ]);
     return startWorkflow(await open(), file instanceof URL ? fileURLToPath(file) : file, input, options);
   }
 
@@ -74,7 +85,8 @@ export function connect({ db }: { db?: string } = {}): Client {
   return {
     start,
     drive,
-    invoke: async (file, input, options) => drive((await start(file, input, { ...options, loadFirst: true })).branchId, options),
+    invoke: async (file, input, options) =>
+      drive((await start(file, input, { ...options, loadFirst: true })).branchId, options),
     async *stream(file, input, { modes = ["updates", "messages", "custom"], ...options } = {}) {
       const emitter = new EventEmitter().on("error", () => {});
       const chunks = on(emitter, "chunk") as AsyncIterable<[Chunk]>;
@@ -94,7 +106,10 @@ export function connect({ db }: { db?: string } = {}): Client {
     async fork(checkpoint, { mods, update, name, workflow: file } = {}) {
       const client = await open();
       const { runId, checkpointId } = await client.checkpoint(checkpoint);
-      const workflow = file === undefined ? undefined : await (await import("./start-workflow.ts")).storeWorkflow(client.blobsFor(runId), file, {});
+      const workflow =
+        file === undefined
+          ? undefined
+          : await (await import("./start-workflow.ts")).storeWorkflow(client.blobsFor(runId), file, {});
       return (await client.fork(checkpointId, { mods, update, name, workflow }))[0] as Branch;
     },
     work: async (options) => (await open()).work(options),

@@ -39,7 +39,9 @@ export class LocalWorkers {
     if (signal?.aborted) stop();
     const sweeping = setInterval(() => void this.sweep(log), SWEEP_EVERY_MS).unref();
     const ports = workerPorts(this.base, this.keeper, log);
-    const done = this.sweep(log).then(() => runWorker(ports, { ...options, streamOf: this.streamOf, signal: stopper.signal }));
+    const done = this.sweep(log).then(() =>
+      runWorker(ports, { ...options, streamOf: this.streamOf, signal: stopper.signal }),
+    );
     this.running.set(stopper, done);
     try {
       await done;
@@ -51,7 +53,11 @@ export class LocalWorkers {
   }
 
   /** Works for one run while `task` lasts. Callers on the same run share a worker, so that none hands back another's branch. */
-  async workWhile<Result>(runId: string, watcher: Watcher, task: (ended: AbortSignal) => Promise<Result>): Promise<Result> {
+  async workWhile<Result>(
+    runId: string,
+    watcher: Watcher,
+    task: (ended: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
     const shared = this.byRun.get(runId) ?? this.startFor(runId, watcher);
     shared.watchers.add(watcher);
     try {
@@ -79,7 +85,9 @@ export class LocalWorkers {
     const onProgress = (branchId: string, text: string): void => {
       for (const watcher of watchers) watcher.onProgress?.(branchId, text);
     };
-    const done = this.work({ runId, concurrency, log, onProgress, signal: stopper.signal }).finally(() => stopper.abort());
+    const done = this.work({ runId, concurrency, log, onProgress, signal: stopper.signal }).finally(() =>
+      stopper.abort(),
+    );
     done.catch(() => {});
     const shared = { watchers, stopper, done };
     this.byRun.set(runId, shared);

@@ -40,7 +40,8 @@ export async function storeWorkflow(
 ): Promise<WorkflowRef> {
   const { storeCode } = await import("../runtime/code/bundle.ts");
   const { workflow, included } = await storeCode(blobs, file, { include, fallbackModules: assetPath("node_modules") });
-  if (included.length > 0) note?.(`Stored with the code: ${included.slice(0, 5).join(", ")}${included.length > 5 ? ", …" : ""}`);
+  if (included.length > 0)
+    note?.(`Stored with the code: ${included.slice(0, 5).join(", ")}${included.length > 5 ? ", …" : ""}`);
   if (loadFirst) await loadUserCode(workflow, blobs);
   return workflow;
 }
@@ -54,12 +55,26 @@ async function storeWorkspace(client: AppClient, blobs: Blobs, folder: string, {
   return tree;
 }
 
-async function startRun(client: AppClient, file: string, input: unknown, options: RunOptions & Manners): Promise<Branch> {
+async function startRun(
+  client: AppClient,
+  file: string,
+  input: unknown,
+  options: RunOptions & Manners,
+): Promise<Branch> {
   const { config, fresh, stepTimeoutMs, sandbox: mode, image } = options;
   const draft = client.draft();
   const workflow = await storeWorkflow(draft.blobs, file, options);
-  const request: StartRequest = { draft, workflow, input, config, fresh, stepTimeoutMs, runName: options.thread ?? options.runName };
-  if (options.workspace !== undefined) request.workspace = await storeWorkspace(client, draft.blobs, options.workspace, options);
+  const request: StartRequest = {
+    draft,
+    workflow,
+    input,
+    config,
+    fresh,
+    stepTimeoutMs,
+    runName: options.thread ?? options.runName,
+  };
+  if (options.workspace !== undefined)
+    request.workspace = await storeWorkspace(client, draft.blobs, options.workspace, options);
   if (mode !== undefined) {
     request.sandbox = { mode, image };
     await (await import("../sandbox/open.ts")).checkSandbox(request.sandbox);
@@ -71,11 +86,18 @@ async function startRun(client: AppClient, file: string, input: unknown, options
 async function findThread(client: AppClient, thread: string): Promise<Branch | undefined> {
   if (await client.store.read(runNamed, thread)) return client.status(thread);
   if (!/^[0-9a-f]{16}$/.test(thread)) return undefined;
-  return client.status(thread).catch((error: unknown) => (error instanceof InputError ? undefined : Promise.reject(error)));
+  return client
+    .status(thread)
+    .catch((error: unknown) => (error instanceof InputError ? undefined : Promise.reject(error)));
 }
 
 /** Queues a user's workflow: a new run, or the next turn of a thread, on the file as it is now. */
-export async function startWorkflow(client: AppClient, file: string, input: unknown, options: RunOptions & Manners): Promise<Branch> {
+export async function startWorkflow(
+  client: AppClient,
+  file: string,
+  input: unknown,
+  options: RunOptions & Manners,
+): Promise<Branch> {
   const { thread, runName, config } = options;
   if (thread === undefined) return startRun(client, file, input, options);
   checkName(thread, "thread name");

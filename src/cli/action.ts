@@ -14,7 +14,7 @@ export interface Cli {
 
 function programWords(command: Command, db: string | undefined): string[] {
   const program = process.env.npm_lifecycle_event ? "npx meta-harness" : "meta-harness";
-  if (db === undefined || command.parent?.getOptionValueSource("db") === "config") return [program];
+  if (db === undefined || command.getOptionValueSourceWithGlobals("db") !== "cli") return [program];
   // A URL's password must not be printed; `pg` also reads it from PGPASSWORD.
   const shown = db.replace(/^(\w+:\/\/[^:/]*):.*@/, "$1@").replace(/password=[^&]*&?/, "");
   return [program, "--db", shellQuote(shown)];
@@ -32,7 +32,9 @@ export function action<Args extends unknown[]>(
       config: await readConfig(),
       db,
       client: () => {
-        opened ??= import("../app/client.ts").then((module) => module.openClient({ db, onWait: (reason) => cli.output.note(`Waiting: ${reason}`) }));
+        opened ??= import("../app/client.ts").then((module) =>
+          module.openClient({ db, onWait: (reason) => cli.output.note(`Waiting: ${reason}`) }),
+        );
         return opened;
       },
     };

@@ -49,13 +49,19 @@ export function valueText(value: unknown): string {
   const lines = (typeof value === "string" ? value : toJson(value, 2)).split("\n");
   if (lines.length <= MOST_RESULT_LINES) return lines.join("\n");
   const half = MOST_RESULT_LINES / 2;
-  return [...lines.slice(0, half), `… ${lines.length - 2 * half} more lines; --json gives them all …`, ...lines.slice(-half)].join("\n");
+  return [
+    ...lines.slice(0, half),
+    `… ${lines.length - 2 * half} more lines; --json gives them all …`,
+    ...lines.slice(-half),
+  ].join("\n");
 }
 
 export function waitingText({ waiting }: Branch): string[] {
   if (!waiting) return [];
   const requests = waiting.requests.map(({ id, value }) =>
-    waiting.reason === "answer" ? `  ${oneLine(id)}: ${oneLine(toJson(value), 400)}` : `  ${oneLine(String(value), 400)}`,
+    waiting.reason === "answer"
+      ? `  ${oneLine(id)}: ${oneLine(toJson(value), 400)}`
+      : `  ${oneLine(String(value), 400)}`,
   );
   return [`Waiting for: ${waiting.reason.replace("_", " ")}`, ...new Set(requests)];
 }

@@ -47,7 +47,12 @@ async function showProgress(cli: Cli, run: Run, presenter: Presenter | undefined
   }
 }
 
-async function work(cli: Cli, branches: Branch[], presenter: Presenter | undefined, concurrency?: number): Promise<Branch[] | undefined> {
+async function work(
+  cli: Cli,
+  branches: Branch[],
+  presenter: Presenter | undefined,
+  concurrency?: number,
+): Promise<Branch[] | undefined> {
   const { output } = cli;
   const client = await cli.client();
   const signal = beginWorking((text) => output.note(text));
@@ -60,7 +65,9 @@ async function work(cli: Cli, branches: Branch[], presenter: Presenter | undefin
   const progress = showProgress(cli, run, presenter, done.signal).catch(() => {});
   try {
     const onProgress = (_branchId: string, text: string): void => output.status(text);
-    const settled = await Promise.all(branches.map(({ branchId }) => client.drive(branchId, { concurrency, signal, log, onProgress })));
+    const settled = await Promise.all(
+      branches.map(({ branchId }) => client.drive(branchId, { concurrency, signal, log, onProgress })),
+    );
     return signal.aborted ? undefined : settled;
   } finally {
     done.abort();
@@ -75,7 +82,11 @@ async function resumeWords(client: AppClient, branch: Branch): Promise<string[]>
   return ["resume", branch.branchId, ...cost, ...(maxTokens === null ? [] : ["--max-tokens", String(maxTokens * 2)])];
 }
 
-async function describe(cli: Cli, branch: Branch, presenter: Presenter | undefined): Promise<{ text: string; next: string[] }> {
+async function describe(
+  cli: Cli,
+  branch: Branch,
+  presenter: Presenter | undefined,
+): Promise<{ text: string; next: string[] }> {
   const client = await cli.client();
   const blockers = branch.status === "completed" ? [] : await client.blockers(branch.branchId);
   const own = await presenter?.summary(cli, branch);
@@ -123,7 +134,9 @@ export async function foreground(
 
   const described = [];
   for (const branch of settled) described.push(await describe(cli, branch, presenter));
-  const values = settled.map((branch) => (branch.status === "completed" && options.json ? options.json(branch) : toWire(branch)));
+  const values = settled.map((branch) =>
+    branch.status === "completed" && options.json ? options.json(branch) : toWire(branch),
+  );
   output.result(shape(await Promise.all(values)), described.map(({ text }) => text).join("\n\n"));
   if (output.json) for (const { error } of settled) if (error !== null) output.note(`error: ${error}`);
   process.exitCode = exitStatusOf(settled);

@@ -9,7 +9,10 @@ export function jsonOption(flag: string, text: string | undefined): unknown {
     return JSON.parse(file === undefined ? text : readText(file));
   } catch (cause) {
     const hint = file === undefined ? ` Quote it, as in ${flag} '{"key": "value"}'.` : "";
-    throw new InputError("bad_json", `${flag} ${file === undefined ? "is not JSON" : `cannot read ${file}`}: ${messageOf(cause)}.${hint}`);
+    throw new InputError(
+      "bad_json",
+      `${flag} ${file === undefined ? "is not JSON" : `cannot read ${file}`}: ${messageOf(cause)}.${hint}`,
+    );
   }
 }
 

@@ -26,6 +26,7 @@ export function table(header: readonly string[], rows: readonly (readonly (strin
 /** Results go to stdout and everything else to stderr, so that `--json` prints one value and nothing more. */
 export class Output {
   private transient = false;
+  private midLine = false;
 
   constructor(
     readonly json: boolean,
@@ -47,9 +48,16 @@ export class Output {
 
   /** A line that the next one replaces. Without a terminal it is not shown. */
   status(text: string): void {
-    if (!process.stderr.isTTY || process.env.NO_COLOR) return;
+    if (!process.stderr.isTTY || process.env.NO_COLOR || this.midLine) return;
     process.stderr.write(`\r\u001b[K${oneLine(text, (process.stderr.columns || 80) - 1)}`);
     this.transient = true;
+  }
+
+  /** A piece of a line, already made safe, that the next piece continues. */
+  token(text: string): void {
+    if (this.transient) this.clear();
+    process.stderr.write(text);
+    this.midLine ||= text !== "";
   }
 
   command(...words: string[]): string {
@@ -63,6 +71,8 @@ export class Output {
 
   private clear(): void {
     if (this.transient) process.stderr.write("\r\u001b[K");
+    if (this.midLine) process.stderr.write("\n");
     this.transient = false;
+    this.midLine = false;
   }
 }

@@ -9,13 +9,18 @@ const MODES = ["values", "updates", "messages", "custom", "tasks", "tools", "che
 export function streamPrinter(output: Output, list: string): Stream {
   const modes = list.split(",").map((mode) => mode.trim().toLowerCase());
   const unknown = modes.find((mode) => !MODES.includes(mode));
-  if (unknown !== undefined) throw new InputError("bad_usage", `There is no stream mode "${unknown}". Use: ${MODES.join(", ")}.`);
+  if (unknown !== undefined)
+    throw new InputError("bad_usage", `There is no stream mode "${unknown}". Use: ${MODES.join(", ")}.`);
   return {
     modes,
     send(mode, data) {
       if (output.json) return output.note(toJson({ mode, data }));
       if (mode === "messages") return output.token(asText((data as [{ text: string }])[0].text));
-      output.note(mode === "retry" ? `(a step starts again, so its output may repeat: ${toJson(data)})` : `${mode}: ${oneLine(toJson(data), 400)}`);
+      output.note(
+        mode === "retry"
+          ? `(a step starts again, so its output may repeat: ${toJson(data)})`
+          : `${mode}: ${oneLine(toJson(data), 400)}`,
+      );
     },
   };
 }

@@ -56,7 +56,11 @@ export interface SpawnRequest extends ChildOptions {
 }
 
 /** Adds the child to `changes`, for the commit of the step that spawned it. */
-export async function spawnChild(branch: ClaimedBranch, changes: ChildChange[], request: SpawnRequest): Promise<string> {
+export async function spawnChild(
+  branch: ClaimedBranch,
+  changes: ChildChange[],
+  request: SpawnRequest,
+): Promise<string> {
   const { key, workspace, restartsWhole } = request;
   checkKey(key, "A child's key");
   const workflow = refOf(branch, request.workflow);
@@ -71,8 +75,18 @@ export async function spawnChild(branch: ClaimedBranch, changes: ChildChange[], 
   const id = idFor(branch.row.scope, key);
   const { stepTimeoutMs } = branch.spec;
   const sandbox = request.sandbox ?? branch.spec.sandbox;
-  const definition = define({ workflow, turn: id, inherits: [], workspace, sandbox, stepTimeoutMs, restartsWhole }, input);
-  return note(branch, changes, { action: "spawn", key, fingerprint, id, name: asName(request.name ?? key), definition });
+  const definition = define(
+    { workflow, turn: id, inherits: [], workspace, sandbox, stepTimeoutMs, restartsWhole },
+    input,
+  );
+  return note(branch, changes, {
+    action: "spawn",
+    key,
+    fingerprint,
+    id,
+    name: asName(request.name ?? key),
+    definition,
+  });
 }
 
 /** Resuming a parent gives each failed child that it still needs another try. */

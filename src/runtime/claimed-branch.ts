@@ -3,7 +3,14 @@ import type { Sandbox } from "../sandbox/sandbox.ts";
 import { MetaHarnessError } from "../store/errors.ts";
 import type { ChildChange } from "../store/operations/children.ts";
 import type { Claimed } from "../store/operations/claim.ts";
-import { type Change, commit, type Lease, type NewEvent, type Outcome, StaleFenceError } from "../store/operations/commit.ts";
+import {
+  type Change,
+  commit,
+  type Lease,
+  type NewEvent,
+  type Outcome,
+  StaleFenceError,
+} from "../store/operations/commit.ts";
 import type { NewCheckpoint } from "../store/operations/create.ts";
 import type { BranchRow } from "../store/operations/rows.ts";
 import type { Fit } from "../store/operations/spend.ts";
@@ -99,7 +106,11 @@ export class ClaimedBranch {
   }
 
   async load(): Promise<void> {
-    const { input, state, answers } = await this.around.store.read(loadBranch, this.row, this.spec.restartsWhole === true);
+    const { input, state, answers } = await this.around.store.read(
+      loadBranch,
+      this.row,
+      this.spec.restartsWhole === true,
+    );
     this.input = input as BranchInput;
     this.answers = answers;
     this.stream = await this.around.observer.streamOf?.(this.row.id);

@@ -30,7 +30,10 @@ async function runWorkflow(branch: ClaimedBranch): Promise<Ending> {
   branch.signal.throwIfAborted();
   const [stored, given] = [branch.state.get(["kind"]), graphs ? "graph" : "steps"];
   if (stored !== undefined && stored !== given) {
-    const kinds = stored === "graph" ? "a LangGraph graph, and this code is a step workflow" : "a step workflow, and this code is not one";
+    const kinds =
+      stored === "graph"
+        ? "a LangGraph graph, and this code is a step workflow"
+        : "a step workflow, and this code is not one";
     throw new MetaHarnessError("workflow_mismatch", `The checkpoint is of ${kinds}.`);
   }
   if (branch.row.crashes > 0) branch.stream?.send("retry", { reclaimed: true });

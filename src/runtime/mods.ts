@@ -5,7 +5,8 @@ import { StepState } from "./steps/step-state.ts";
 
 type Values = Record<string, unknown>;
 
-const isRecord = (value: unknown): value is Values => typeof value === "object" && value !== null && !Array.isArray(value);
+const isRecord = (value: unknown): value is Values =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
 
 export function jsonOrText(text: string): unknown {
   try {
@@ -21,8 +22,12 @@ export function parseMods(texts: readonly string[]): Values {
     const whole = jsonOrText(text);
     if (isRecord(whole)) return Object.entries(whole);
     const split = text.indexOf("=");
-    if (split > 0 && !text.trimStart().startsWith("{")) return [[text.slice(0, split).trim(), jsonOrText(text.slice(split + 1))]];
-    throw new InputError("bad_mod", `--mod takes KEY=VALUE or a JSON object, not ${JSON.stringify(text.slice(0, 80))}.`);
+    if (split > 0 && !text.trimStart().startsWith("{"))
+      return [[text.slice(0, split).trim(), jsonOrText(text.slice(split + 1))]];
+    throw new InputError(
+      "bad_mod",
+      `--mod takes KEY=VALUE or a JSON object, not ${JSON.stringify(text.slice(0, 80))}.`,
+    );
   });
   return Object.fromEntries(entries);
 }
@@ -39,7 +44,10 @@ function placesOf(tree: StateTree): Map<string, string[]> {
   const outermostFirst = state.activeNamespaces().reverse();
   return new Map(
     outermostFirst.flatMap((namespace) =>
-      [...state.channelsOf(namespace)].map(([key, channel]): [string, string[]] => [key, ["graph", namespace, "values", channel]]),
+      [...state.channelsOf(namespace)].map(([key, channel]): [string, string[]] => [
+        key,
+        ["graph", namespace, "values", channel],
+      ]),
     ),
   );
 }
@@ -62,13 +70,17 @@ function withValue(holder: unknown, parts: readonly string[], value: unknown, pa
   if (Array.isArray(target) && !(/^(0|[1-9]\d*)$/.test(key) && Number(key) <= target.length)) {
     refuse(`"${key}" is no index of a list of ${target.length}`);
   }
-  if (!Array.isArray(target) && Object.prototype.toString.call(target) !== "[object Object]") refuse("replace the whole value instead");
+  if (!Array.isArray(target) && Object.prototype.toString.call(target) !== "[object Object]")
+    refuse("replace the whole value instead");
   const inner = withValue(Object.hasOwn(target, key) ? target[key] : undefined, rest, value, path);
   return Object.defineProperty(target, key, { value: inner, enumerable: true, writable: true, configurable: true });
 }
 
 function unknownKey(key: string, places: Map<string, string[]>): InputError {
-  return new InputError("unknown_key", `The state has no key ${JSON.stringify(key)}. Its keys are: ${[...places.keys()].join(", ")}.`);
+  return new InputError(
+    "unknown_key",
+    `The state has no key ${JSON.stringify(key)}. Its keys are: ${[...places.keys()].join(", ")}.`,
+  );
 }
 
 export function applyMods(tree: StateTree, mods: Values): void {
@@ -78,20 +90,25 @@ export function applyMods(tree: StateTree, mods: Values): void {
     const place = places.get(key);
     if (!place) throw unknownKey(key, places);
     const changed = withValue(rest.length > 0 ? tree.get(place) : undefined, rest, value, path);
-    if (place[0] === "steps" && !isRecord(changed)) throw new InputError("bad_mod", "steps must stay an object of results by name.");
+    if (place[0] === "steps" && !isRecord(changed))
+      throw new InputError("bad_mod", "steps must stay an object of results by name.");
     tree.set(place, changed, key);
   }
 }
 
 /** Gives the innermost namespace that has all of the update's keys. */
 export function namespaceForUpdate(tree: StateTree, update: unknown): string {
-  if (!isGraph(tree)) throw new InputError("bad_update", "A step workflow has no reducers for --update to go through. Use --mod.");
+  if (!isGraph(tree))
+    throw new InputError("bad_update", "A step workflow has no reducers for --update to go through. Use --mod.");
   if (!isRecord(update)) throw new InputError("bad_update", "--update takes a JSON object of state keys.");
   const places = placesOf(tree);
   const keys = Object.keys(update);
   for (const key of keys) if (!places.has(key)) throw unknownKey(key, places);
   const state = new GraphState(tree);
-  const namespace = state.activeNamespaces().find((name) => keys.every((key) => state.channelsOf(name).get(key) === key));
-  if (namespace === undefined) throw new InputError("bad_update", "No one graph has all the keys of --update. Use --mod.");
+  const namespace = state
+    .activeNamespaces()
+    .find((name) => keys.every((key) => state.channelsOf(name).get(key) === key));
+  if (namespace === undefined)
+    throw new InputError("bad_update", "No one graph has all the keys of --update. Use --mod.");
   return namespace;
 }

@@ -24,7 +24,11 @@ export function waitFor(needs: readonly Need[], packer: Packer): Wait {
     else if (need.reason === "timer") wait.wakeAt = Math.min(wait.wakeAt ?? need.wakeAt, need.wakeAt);
     else if (!asked.has(need.id)) {
       asked.add(need.id);
-      wait.requests.push({ id: need.id, reason: need.reason, value: packer.text(need.value, `the question ${need.id}`) });
+      wait.requests.push({
+        id: need.id,
+        reason: need.reason,
+        value: packer.text(need.value, `the question ${need.id}`),
+      });
       wait.spend ??= need.spend ?? null;
     }
   }

@@ -22,7 +22,9 @@ export interface Step {
 }
 
 const RUNTIME_EVENTS = new Set(
-  "branch_created claimed checkpoint waiting woken released answered completed failed cancelled step_retry files_skipped".split(" "),
+  "branch_created claimed checkpoint waiting woken released answered completed failed cancelled step_retry files_skipped".split(
+    " ",
+  ),
 );
 const RESERVE_AGAIN_MS = 200;
 
@@ -35,7 +37,12 @@ function checkEventType(type: unknown): void {
   }
 }
 
-async function reserve(branch: ClaimedBranch, step: Step, worstCase: Spend, fromSetAside: boolean): Promise<Reservation> {
+async function reserve(
+  branch: ClaimedBranch,
+  step: Step,
+  worstCase: Spend,
+  fromSetAside: boolean,
+): Promise<Reservation> {
   const { clock, random } = branch.around.ports;
   const id = random.id();
   const spend = { costUsd: worstCase.costUsd, tokens: worstCase.tokens, fromSetAside };

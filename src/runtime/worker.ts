@@ -144,7 +144,8 @@ class Worker {
   private async chooseWork(): Promise<Candidate[]> {
     const branches = [...this.active.keys()];
     const room = this.identity.concurrency - branches.length;
-    if (room <= 0 || branches.some((branch) => branch.row.crashes >= SUSPECT_CRASHES && !branch.hasCommitted)) return [];
+    if (room <= 0 || branches.some((branch) => branch.row.crashes >= SUSPECT_CRASHES && !branch.hasCommitted))
+      return [];
     const found = await this.store.read(findWork, this.appetite, room);
     const suspect = found.find((candidate) => candidate.crashes >= SUSPECT_CRASHES);
     for (const branch of branches) branch.makeWay = suspect !== undefined;
@@ -172,7 +173,10 @@ class Worker {
         },
         (error: unknown) => {
           const lost = error instanceof StaleFenceError;
-          log(lost ? "warn" : "error", lost ? "lease lost" : "could not end the lease", { ...fields, error: messageOf(error) });
+          log(lost ? "warn" : "error", lost ? "lease lost" : "could not end the lease", {
+            ...fields,
+            error: messageOf(error),
+          });
         },
       )
       .finally(() => {

@@ -12,7 +12,10 @@ export function databaseLocation(given: string | undefined): string {
   if (isPostgresUrl(location)) return location;
   const scheme = /^([a-z][\w+]+):\//i.exec(location)?.[1];
   if (scheme) {
-    throw new InputError("bad_database", `--db takes a file path or a postgres:// URL, not one that starts with ${scheme}:.`);
+    throw new InputError(
+      "bad_database",
+      `--db takes a file path or a postgres:// URL, not one that starts with ${scheme}:.`,
+    );
   }
   return resolve(location);
 }

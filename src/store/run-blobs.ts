@@ -59,7 +59,10 @@ export class RunBlobs implements Blobs {
 
   private add(bytes: Uint8Array): string {
     if (bytes.length > MAX_BLOB_BYTES) {
-      throw new MetaHarnessError("too_large", `Cannot store ${bytes.length} bytes in one piece; the limit is ${MAX_BLOB_BYTES}.`);
+      throw new MetaHarnessError(
+        "too_large",
+        `Cannot store ${bytes.length} bytes in one piece; the limit is ${MAX_BLOB_BYTES}.`,
+      );
     }
     const hash = hashOf(bytes);
     if (this.held.has(hash) || this.buffered.has(hash)) return hash;

@@ -13,6 +13,10 @@ function readable(this: Record<string, unknown>, key: string, value: unknown): u
   if (typeof value === "bigint" || value instanceof RegExp) return String(value);
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
   if (value instanceof Map || value instanceof Set) return [...value];
+  // A message reads the same whether or not LangChain, with its own `toJSON`, is loaded.
+  if (typeof original === "object" && original !== null && "lc_kwargs" in original) {
+    return Object.fromEntries(Object.entries(original).filter(([field]) => !field.startsWith("lc_")));
+  }
   if (value instanceof Error) return { ...value, name: value.name, message: value.message };
   return value;
 }

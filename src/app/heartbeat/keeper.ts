@@ -38,7 +38,9 @@ export class HeartbeatKeeper {
     const workerData: ThreadData = { location: this.location, pulse: new Int32Array(new SharedArrayBuffer(4)) };
     this.pulsing = setInterval(() => Atomics.add(workerData.pulse, 0, 1), PULSE_MS).unref();
     this.thread = new Worker(assetPath("dist", "heartbeat.js"), { workerData, execArgv: [] });
-    this.thread.on("error", (error) => log("error", "the heartbeat stopped, so leases will lapse", { error: error.message }));
+    this.thread.on("error", (error) =>
+      log("error", "the heartbeat stopped, so leases will lapse", { error: error.message }),
+    );
     this.thread.unref();
     return this.thread;
   }

@@ -53,7 +53,10 @@ async function endProcess(culprit: Lease, error: string): Promise<void> {
     const outcome: Outcome = guilty ? { status: "failed", error } : { status: "created", cause: "worker_blocked" };
     await (await openStore()).write(commit, lease, { id: `${lease.fence}:blocked`, outcome }).catch(() => {});
   }
-  writeSync(2, `error: Branch ${culprit.branchId} failed. ${JSON.stringify(error).slice(1, -1).replaceAll('\\"', '"')}\n`);
+  writeSync(
+    2,
+    `error: Branch ${culprit.branchId} failed. ${JSON.stringify(error).slice(1, -1).replaceAll('\\"', '"')}\n`,
+  );
   await onMainThread("process.reallyExit(1)");
   process.kill(process.pid, "SIGKILL");
 }
@@ -65,9 +68,12 @@ async function judgeBlock(blockedMs: number): Promise<void> {
   const ending = "It blocked the event loop, so its worker's process was ended.";
   const guard = overdue.find(({ lease }) => !answer || lease.branchId === answer.value);
   if (guard) return endProcess(guard.lease, `${timeoutMessage(guard.step, guard.timeoutMs)} ${ending}`);
-  const lease = [...workers.values()].flatMap(({ leases }) => leases).find(({ branchId }) => branchId === answer?.value);
+  const lease = [...workers.values()]
+    .flatMap(({ leases }) => leases)
+    .find(({ branchId }) => branchId === answer?.value);
   const unguarded = lease && ![...guards.values()].some((other) => other.lease.branchId === lease.branchId);
-  if (unguarded && blockedMs >= LONGEST_BLOCK_MS) return endProcess(lease, `A step ran for an hour without yielding. ${ending}`);
+  if (unguarded && blockedMs >= LONGEST_BLOCK_MS)
+    return endProcess(lease, `A step ran for an hour without yielding. ${ending}`);
 }
 
 parentPort?.on("message", (message: Message) => {
@@ -75,7 +81,8 @@ parentPort?.on("message", (message: Message) => {
   else if (message.kind === "hold") {
     if (!workers.has(message.worker.workerId)) void keepBeating(message.worker);
     workers.set(message.worker.workerId, message);
-  } else if (message.guard) guards.set(message.id, { ...message.guard, dueAt: performance.now() + message.guard.timeoutMs });
+  } else if (message.guard)
+    guards.set(message.id, { ...message.guard, dueAt: performance.now() + message.guard.timeoutMs });
   else guards.delete(message.id);
 });
 

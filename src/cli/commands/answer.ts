@@ -9,7 +9,10 @@ export const answerCommand = new Command("answer")
   .option("--detach", "only queue it, for a worker")
   .action(
     action(async (cli, branch: string, value: string, options: { id?: string; detach?: boolean }) => {
-      const [{ jsonOrText }, { foreground }] = await Promise.all([import("../../runtime/mods.ts"), import("../foreground.ts")]);
+      const [{ jsonOrText }, { foreground }] = await Promise.all([
+        import("../../runtime/mods.ts"),
+        import("../foreground.ts"),
+      ]);
       await foreground(cli, await (await cli.client()).answer(branch, jsonOrText(value), options), options);
     }),
   );

@@ -29,8 +29,14 @@ export const diffCommand = new Command("diff")
       for (const change of await diffTrees(readers, before.workspace ?? EMPTY_TREE, after.workspace ?? EMPTY_TREE)) {
         files.push({ path: change.path, change: change.change, patch: await patchOf(readers, change) });
       }
-      const lines = [...state.map(lineOf), ...files.map(({ path, change, patch }) => patch.trimEnd() || `${change} ${path}/`)];
-      cli.output.result({ before: before.checkpointId, after: after.checkpointId, state, files }, lines.join("\n") || "No differences.");
+      const lines = [
+        ...state.map(lineOf),
+        ...files.map(({ path, change, patch }) => patch.trimEnd() || `${change} ${path}/`),
+      ];
+      cli.output.result(
+        { before: before.checkpointId, after: after.checkpointId, state, files },
+        lines.join("\n") || "No differences.",
+      );
       cli.output.next("fork", before.checkpointId);
     }),
   );

@@ -28,7 +28,10 @@ export const forkCommand = new Command("fork")
   .option("--detach", "only queue it, for a worker")
   .action(
     action(async (cli, checkpoint: string, moreMods: string[], options: Options) => {
-      const [{ parseMods }, { foreground }] = await Promise.all([import("../../runtime/mods.ts"), import("../foreground.ts")]);
+      const [{ parseMods }, { foreground }] = await Promise.all([
+        import("../../runtime/mods.ts"),
+        import("../foreground.ts"),
+      ]);
       const mods = parseMods([...(options.mod ?? []), ...moreMods]);
       const update = jsonObjectOption("--update", options.update);
       const client = await cli.client();
@@ -36,7 +39,11 @@ export const forkCommand = new Command("fork")
       const blobs = client.blobsFor(runId);
       // Only as typed: a `harness` in the config file names where searches start.
       if (options.harness !== undefined && forkCommand.getOptionValueSource("harness") === "cli") {
-        mods.harness = await (await import("../../search/resolve-harness.ts")).resolveHarness(client, options.harness, blobs);
+        mods.harness = await (await import("../../search/resolve-harness.ts")).resolveHarness(
+          client,
+          options.harness,
+          blobs,
+        );
       }
       const workflow =
         options.workflow === undefined
@@ -45,7 +52,13 @@ export const forkCommand = new Command("fork")
               include: options.include,
               loadFirst: !options.detach,
             });
-      const forks = await client.fork(checkpointId, { mods, update, workflow, name: options.name, count: options.count });
+      const forks = await client.fork(checkpointId, {
+        mods,
+        update,
+        workflow,
+        name: options.name,
+        count: options.count,
+      });
       await foreground(cli, options.count === undefined ? (forks[0] as Branch) : forks, options);
     }),
   );

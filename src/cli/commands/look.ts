@@ -9,8 +9,17 @@ const BRANCH = "a branch id, or a run for its main line";
 export const runsCommand = new Command("runs").description("List runs, newest first").action(
   action(async ({ client, output }) => {
     const runs = await (await client()).runs();
-    const rows = runs.map((run) => [run.name, run.runId, run.workflow, run.status, new Date(run.createdAt).toISOString().slice(0, 19)]);
-    output.result(runs.map(toWire), runs[0] ? table(["NAME", "ID", "WORKFLOW", "STATUS", "STARTED (UTC)"], rows) : "No runs yet.");
+    const rows = runs.map((run) => [
+      run.name,
+      run.runId,
+      run.workflow,
+      run.status,
+      new Date(run.createdAt).toISOString().slice(0, 19),
+    ]);
+    output.result(
+      runs.map(toWire),
+      runs[0] ? table(["NAME", "ID", "WORKFLOW", "STATUS", "STARTED (UTC)"], rows) : "No runs yet.",
+    );
     output.next(...(runs[0] ? ["branches", runs[0].name] : ["loop", "--mock-bench"]));
   }),
 );
@@ -48,7 +57,14 @@ export const checkpointsCommand = new Command("checkpoints")
     action(async ({ client, output }, branch: string) => {
       const checkpoints = await (await client()).checkpoints(branch);
       const rows = (): (string | number)[][] =>
-        checkpoints.map((row) => [row.step, row.checkpointId, row.branchId, row.leaseGeneration, row.label, row.next.join(", ")]);
+        checkpoints.map((row) => [
+          row.step,
+          row.checkpointId,
+          row.branchId,
+          row.leaseGeneration,
+          row.label,
+          row.next.join(", "),
+        ]);
       const header = ["STEP", "ID", "BRANCH", "GEN", "AFTER", "NEXT"];
       output.result(checkpoints.map(toWire), () => (checkpoints[0] ? table(header, rows()) : "No checkpoints yet."));
       const last = checkpoints.at(-1);

@@ -22,7 +22,11 @@ export const resumeCommand = new Command("resume")
         resumeCommand.getOptionValueSource(name) === "cli" ? (options[name] as number) : undefined;
       const budget = typed("budget");
       const { foreground } = await import("../foreground.ts");
-      const request = { maxCostUsd: typed("maxCost"), maxTokens: typed("maxTokens"), mods: budget === undefined ? {} : { budget } };
+      const request = {
+        maxCostUsd: typed("maxCost"),
+        maxTokens: typed("maxTokens"),
+        mods: budget === undefined ? {} : { budget },
+      };
       await foreground(cli, await (await cli.client()).resume(branch, request), options);
     }),
   );

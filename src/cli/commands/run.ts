@@ -28,7 +28,11 @@ export const runCommand = new Command("run")
   .option("--thread <name>", "run the input as the next turn of this thread")
   .option("--config <json|@file>", "a graph's configurable values")
   .option("--workspace <dir>", "a folder to copy as the branch's workspace; it is never changed")
-  .addOption(new Option("--sandbox <mode>", "where exec runs (default: subprocess)").choices(SANDBOX_MODES).env("META_HARNESS_SANDBOX"))
+  .addOption(
+    new Option("--sandbox <mode>", "where exec runs (default: subprocess)")
+      .choices(SANDBOX_MODES)
+      .env("META_HARNESS_SANDBOX"),
+  )
   .option("--image <name>", "the image for --sandbox docker")
   .option("--include <glob>", "files that the code reads, to store with it (repeatable)", repeated)
   .option("--step-timeout <seconds>", "fail a step that takes longer", amount)

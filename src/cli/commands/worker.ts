@@ -26,7 +26,8 @@ export const workerCommand = new Command("worker")
         throw new InputError("bad_usage", `--lease-ttl takes from ${LEASE_SECONDS.join(" to ")} seconds.`);
       }
       if (workerId !== undefined) (await import("../../runtime/definition.ts")).checkName(workerId, "worker id");
-      const log: Log = (level, message, fields) => cli.output.note(toJson({ time: new Date(), level, message, ...fields }));
+      const log: Log = (level, message, fields) =>
+        cli.output.note(toJson({ time: new Date(), level, message, ...fields }));
       const signal = beginWorking((text) => log("warn", text));
       const leaseMs = leaseTtl && Math.round(leaseTtl * 1000);
       await (await cli.client()).work({ workerId, concurrency, leaseMs, exitWhenIdle, signal, log });

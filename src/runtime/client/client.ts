@@ -12,7 +12,16 @@ import { type Branch, isEnded, type Run } from "../../store/records.ts";
 import { RunBlobs } from "../../store/run-blobs.ts";
 import { type Patience, Store } from "../../store/store.ts";
 import type { Control, Draft, ForkRequest, ResumeRequest, StartRequest } from "../client-api.ts";
-import { asName, builtinRef, checkName, define, findBuiltin, inheritanceFrom, packInput, specOf } from "../definition.ts";
+import {
+  asName,
+  builtinRef,
+  checkName,
+  define,
+  findBuiltin,
+  inheritanceFrom,
+  packInput,
+  specOf,
+} from "../definition.ts";
 import type { ClientPorts } from "../ports.ts";
 import { changesTo } from "./changes.ts";
 import { StoreReader } from "./reader.ts";
@@ -21,7 +30,13 @@ export const MAX_FORKS = 1_000;
 const PATIENCE: Patience = { forMs: 60_000 };
 
 const defaultName = (workflow: string, runId: string): string =>
-  `${workflow.replace(/^.*\/|\.[cm]?[jt]sx?\b/g, "").replace(/\W+/g, "-").replace(/^-/, "").slice(0, 40) || "run"}-${runId.slice(0, 6)}`;
+  `${
+    workflow
+      .replace(/^.*\/|\.[cm]?[jt]sx?\b/g, "")
+      .replace(/\W+/g, "-")
+      .replace(/^-/, "")
+      .slice(0, 40) || "run"
+  }-${runId.slice(0, 6)}`;
 
 /** Everything that changes the store from outside a worker. Ids are made before each write, which makes a retry harmless. */
 export class Client extends StoreReader implements Control {
@@ -49,7 +64,8 @@ export class Client extends StoreReader implements Control {
   async start(request: StartRequest): Promise<Branch> {
     const { input, config = {}, workspace, sandbox, stepTimeoutMs, fresh, maxRunning, maxCostUsd, maxTokens } = request;
     const { runId: id, blobs } = (request.draft ?? this.draft()) as ReturnType<Client["draft"]>;
-    const workflow = typeof request.workflow === "string" ? builtinRef(this.ports.builtins, request.workflow) : request.workflow;
+    const workflow =
+      typeof request.workflow === "string" ? builtinRef(this.ports.builtins, request.workflow) : request.workflow;
     const rootId = this.ports.random.id();
     const spec = { workflow, turn: rootId, inherits: [], workspace, sandbox, stepTimeoutMs };
     const root = define(spec, packInput(blobs.packer, { input, config }));
@@ -62,7 +78,8 @@ export class Client extends StoreReader implements Control {
 
   async nextTurn(thread: string, request: Parameters<Control["nextTurn"]>[1]): Promise<Branch> {
     const last = await this.newestOf(thread);
-    if (!last.forkable) throw new InputError("not_a_thread", `Branch ${last.id} has no state that a turn could go on from.`);
+    if (!last.forkable)
+      throw new InputError("not_a_thread", `Branch ${last.id} has no state that a turn could go on from.`);
     const id = this.ports.random.id();
     const spec = { ...specOf(last), turn: id, inherits: [], ...(request.workflow && { workflow: request.workflow }) };
     const config = request.config ?? (await this.inputOf(last)).config;
@@ -81,11 +98,17 @@ export class Client extends StoreReader implements Control {
     const source = await this.store.read(resolveCheckpoint, checkpoint);
     const parent = await this.store.read(branchRow, source.branch_id);
     if (!parent.forkable) {
-      throw new InputError("not_forkable", `Branch ${parent.id} changes files that a snapshot does not hold, so it cannot be forked.`);
+      throw new InputError(
+        "not_forkable",
+        `Branch ${parent.id} changes files that a snapshot does not hold, so it cannot be forked.`,
+      );
     }
     const spec = { ...specOf(parent), inherits: inheritanceFrom(parent, source.step) };
     if (request.workflow && "builtin" in spec.workflow) {
-      throw new InputError("not_user_code", `Branch ${parent.id} runs the built-in ${parent.workflow}, whose code a fork cannot replace.`);
+      throw new InputError(
+        "not_user_code",
+        `Branch ${parent.id} runs the built-in ${parent.workflow}, whose code a fork cannot replace.`,
+      );
     }
     const builtin = findBuiltin(this.ports.builtins, spec.workflow);
     const blobs = this.additionsTo(parent.run_id);
@@ -113,7 +136,9 @@ export class Client extends StoreReader implements Control {
     const restart = await this.restartOf(branch, request, blobs);
     const cap = { maxCostUsd: request.maxCostUsd, maxTokens: request.maxTokens };
     const change = { branch, cap, restart, successorId: this.ports.random.id() };
-    return this.status(await this.save(branch.run_id, blobs, (rows) => this.store.write(resume, { ...change, blobs: rows })));
+    return this.status(
+      await this.save(branch.run_id, blobs, (rows) => this.store.write(resume, { ...change, blobs: rows })),
+    );
   }
 
   async cancel(reference: string): Promise<Branch> {
@@ -140,14 +165,21 @@ export class Client extends StoreReader implements Control {
     const children: FinishedBranch[] = [];
     for await (const branch of request.branches) {
       const events = branch.events.map(({ type, data }) => ({ type, data: packer.text(data, `the event ${type}`) }));
-      children.push({ id: this.ports.random.id(), name: asName(branch.name), result: packer.text(branch.result, "result"), events });
+      children.push({
+        id: this.ports.random.id(),
+        name: asName(branch.name),
+        result: packer.text(branch.result, "result"),
+        events,
+      });
       await blobs.spillIfFull();
     }
     const rootId = this.ports.random.id();
     const spec = { workflow: { builtin: "import", version: 1 }, turn: rootId, inherits: [], restartsWhole: true };
     const root = define(spec, packInput(packer, { input: null, config: {} }));
     const result = packer.text(request.result, "result");
-    await blobs.saveWith((rows) => this.store.write(importRun, { id, name, rootId, root, blobs: rows }, result, children));
+    await blobs.saveWith((rows) =>
+      this.store.write(importRun, { id, name, rootId, root, blobs: rows }, result, children),
+    );
     return this.run(id);
   }
 
@@ -168,10 +200,17 @@ export class Client extends StoreReader implements Control {
     return this.store.read(tipOf, (await this.store.read(resolveBranch, reference)).line_id);
   }
 
-  private async restartOf(branch: BranchRow, { mods = {}, fromStep }: ResumeRequest, blobs: RunBlobs): Promise<Resume["restart"]> {
+  private async restartOf(
+    branch: BranchRow,
+    { mods = {}, fromStep }: ResumeRequest,
+    blobs: RunBlobs,
+  ): Promise<Resume["restart"]> {
     if (Object.keys(mods).length === 0 && fromStep === undefined) return undefined;
     if (!isEnded(branch.status)) {
-      throw new InputError("still_live", `Branch ${branch.id} has not ended, so its state cannot change. Resume it as it is first, or fork it with --mod.`);
+      throw new InputError(
+        "still_live",
+        `Branch ${branch.id} has not ended, so its state cannot change. Resume it as it is first, or fork it with --mod.`,
+      );
     }
     const base = await this.store.read(checkpointAt, branch, fromStep ?? branch.head_step ?? 0);
     const builtin = findBuiltin(this.ports.builtins, specOf(branch).workflow);
@@ -180,7 +219,10 @@ export class Client extends StoreReader implements Control {
   }
 
   /** The question may be the branch's own, or that of a child or an earlier turn that holds it up. */
-  private async findQuestion(named: BranchRow, id: string | undefined): Promise<{ branch: BranchRow; requestId: string }> {
+  private async findQuestion(
+    named: BranchRow,
+    id: string | undefined,
+  ): Promise<{ branch: BranchRow; requestId: string }> {
     const open: { branch: BranchRow; requestId: string }[] = [];
     const { blockers } = await this.store.read(heldUpBy, named.id);
     for (const branch of [named, ...blockers.filter((row) => row.id !== named.id)]) {
@@ -192,11 +234,17 @@ export class Client extends StoreReader implements Control {
     const own = matches.filter(({ branch }) => branch === named);
     const [match, other] = own.length > 0 ? own : matches;
     if (match && !other) return match;
-    const listed = open.slice(0, 10).map(({ branch, requestId }) => (branch === named ? requestId : `${requestId} (branch ${branch.id})`));
-    if (match) throw new InputError("ambiguous_request", `Several questions are open. Choose with --id: ${listed.join(", ")}.`);
+    const listed = open
+      .slice(0, 10)
+      .map(({ branch, requestId }) => (branch === named ? requestId : `${requestId} (branch ${branch.id})`));
+    if (match)
+      throw new InputError("ambiguous_request", `Several questions are open. Choose with --id: ${listed.join(", ")}.`);
     const instead = open.length > 0 ? `The open ones are: ${listed.join(", ")}.` : "It may have been answered already.";
     const which = id === undefined ? "" : ` ${JSON.stringify(id)}`;
-    throw new InputError("unknown_request", `Branch ${named.id} is ${named.status} and has no open question${which}. ${instead}`);
+    throw new InputError(
+      "unknown_request",
+      `Branch ${named.id} is ${named.status} and has no open question${which}. ${instead}`,
+    );
   }
 
   private additionsTo(runId: string): RunBlobs {
@@ -208,7 +256,11 @@ export class Client extends StoreReader implements Control {
     return blobs;
   }
 
-  private async save<Result>(runId: string, blobs: RunBlobs, write: (rows: BlobRow[]) => Promise<Result>): Promise<Result> {
+  private async save<Result>(
+    runId: string,
+    blobs: RunBlobs,
+    write: (rows: BlobRow[]) => Promise<Result>,
+  ): Promise<Result> {
     const result = await blobs.saveWith(write);
     if (blobs.isSaved && this.additions.get(runId) === blobs) this.additions.delete(runId);
     return result;

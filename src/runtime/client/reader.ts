@@ -3,7 +3,14 @@ import type { Clock } from "../../store/clock.ts";
 import { readBlobs } from "../../store/operations/blobs.ts";
 import { listEvents, listHistory } from "../../store/operations/events.ts";
 import { listItems, readItem } from "../../store/operations/items.ts";
-import { branchRows, listCheckpoints, listRuns, toBranches, toCheckpoint, toSummary } from "../../store/operations/look.ts";
+import {
+  branchRows,
+  listCheckpoints,
+  listRuns,
+  toBranches,
+  toCheckpoint,
+  toSummary,
+} from "../../store/operations/look.ts";
 import { heldUpBy } from "../../store/operations/progress.ts";
 import { resolveBranch, resolveCheckpoint, resolveRun } from "../../store/operations/resolve.ts";
 import type { BranchRow } from "../../store/operations/rows.ts";
@@ -83,7 +90,10 @@ export class StoreReader implements Reader {
     return this.store.read(listHistory, await this.store.read(resolveBranch, branch), types);
   }
 
-  async *follow(run: string, { after = 0, signal }: { after?: number; signal?: AbortSignal } = {}): AsyncIterable<Event> {
+  async *follow(
+    run: string,
+    { after = 0, signal }: { after?: number; signal?: AbortSignal } = {},
+  ): AsyncIterable<Event> {
     const runId = await this.store.read(resolveRun, run);
     let last = after;
     for await (const _ of this.changes(runId, signal)) {

@@ -32,7 +32,9 @@ function splitTarget(target: string): { entry: string; name: string | undefined 
 
 function isNativePackage(path: string): boolean {
   const folder = /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0];
-  return path.endsWith(".node") || (!!folder && ["binding.gyp", "prebuilds"].some((mark) => existsSync(join(folder, mark))));
+  return (
+    path.endsWith(".node") || (!!folder && ["binding.gyp", "prebuilds"].some((mark) => existsSync(join(folder, mark))))
+  );
 }
 
 function hostPlugin(hostModules: Set<string>, sources: Map<string, string>): Plugin {
@@ -48,7 +50,9 @@ function hostPlugin(hostModules: Set<string>, sources: Map<string, string>): Plu
       bundler.onResolve({ filter: /^[^./]|\.node$/ }, async ({ path, pluginData, resolveDir, kind, importer }) => {
         if (pluginData === RESOLVING) return undefined;
         const found = await bundler.resolve(path, { resolveDir, kind, importer, pluginData: RESOLVING });
-        return isAbsolute(found.path) && isNativePackage(found.path) ? { path: found.path, namespace: "native" } : undefined;
+        return isAbsolute(found.path) && isNativePackage(found.path)
+          ? { path: found.path, namespace: "native" }
+          : undefined;
       });
       bundler.onLoad({ filter: /./, namespace: "host" }, ({ path }) => ({
         contents: `module.exports = __metaHarnessHost.modules[${JSON.stringify(path)}];`,
@@ -63,8 +67,19 @@ function hostPlugin(hostModules: Set<string>, sources: Map<string, string>): Plu
         if (!OWN_LOCATION.test(text)) return undefined;
         const [file, folder] = [JSON.stringify(path), JSON.stringify(dirname(path))];
         const url = JSON.stringify(pathToFileURL(path).href);
-        const define = { "import.meta.url": url, "import.meta.filename": file, "import.meta.dirname": folder, __filename: file, __dirname: folder };
-        const { code } = await transform(text, { loader: LOADERS[extname(path)] ?? "js", define, sourcefile: path, jsx: "preserve" });
+        const define = {
+          "import.meta.url": url,
+          "import.meta.filename": file,
+          "import.meta.dirname": folder,
+          __filename: file,
+          __dirname: folder,
+        };
+        const { code } = await transform(text, {
+          loader: LOADERS[extname(path)] ?? "js",
+          define,
+          sourcefile: path,
+          jsx: "preserve",
+        });
         return { contents: code, loader: "jsx" };
       });
     },
@@ -82,7 +97,8 @@ function explain(failure: unknown, file: string): unknown {
 function chooseExport(exports: readonly string[], name: string | undefined, file: string): string {
   const chosen = name ?? (exports.includes("graph") && !exports.includes("default") ? "graph" : "default");
   if (exports.includes(chosen)) return chosen;
-  const offer = exports.length > 0 ? `Pick one with ${file}:NAME, from: ${exports.join(", ")}.` : "Export a graph or a workflow.";
+  const offer =
+    exports.length > 0 ? `Pick one with ${file}:NAME, from: ${exports.join(", ")}.` : "Export a graph or a workflow.";
   throw new InputError("no_such_export", `${file} has no ${name ? `export "${name}"` : "default export"}. ${offer}`);
 }
 

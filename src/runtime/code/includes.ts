@@ -30,7 +30,11 @@ function namedPrompts(root: string, sources: ReadonlyMap<string, string>): strin
 }
 
 /** The files to store with a workflow, relative to `root`: those that `globs` match, and its prompts. Never `.env`. */
-export async function filesToInclude(root: string, sources: ReadonlyMap<string, string>, globs: readonly string[]): Promise<string[]> {
+export async function filesToInclude(
+  root: string,
+  sources: ReadonlyMap<string, string>,
+  globs: readonly string[],
+): Promise<string[]> {
   const search = (patterns: readonly string[]): Promise<string[]> =>
     glob([...patterns], { cwd: root, ignore: ["**/node_modules/**", "runs/**"], followSymbolicLinks: false });
   const found = [...(await search(PROMPT_FOLDERS)), ...namedPrompts(root, sources)];
@@ -44,7 +48,10 @@ export async function filesToInclude(root: string, sources: ReadonlyMap<string, 
   const paths = [...new Set(found)].filter((path) => !/^\.env($|\.)/.test(basename(path))).sort();
   const bytes = paths.reduce((sum, path) => sum + (sizeOf(resolve(root, path)) ?? 0), 0);
   if (bytes > MAX_INCLUDED_BYTES) {
-    throw new InputError("too_large", `The files to store with the code pass ${MAX_INCLUDED_BYTES / 2 ** 20} MB. Put data in a --workspace.`);
+    throw new InputError(
+      "too_large",
+      `The files to store with the code pass ${MAX_INCLUDED_BYTES / 2 ** 20} MB. Put data in a --workspace.`,
+    );
   }
   return paths;
 }

@@ -54,17 +54,26 @@ function isRunnable(value: unknown): value is object {
 }
 
 /** Runs a stored bundle's top level, once in a process. `api` is what it gets for `meta-harness`. */
-export async function loadCode(ref: Extract<WorkflowRef, { code: string }>, blobs: BlobReader, api: object): Promise<LoadedCode> {
+export async function loadCode(
+  ref: Extract<WorkflowRef, { code: string }>,
+  blobs: BlobReader,
+  api: object,
+): Promise<LoadedCode> {
   if (!loaded.has(ref.code)) loaded.set(ref.code, evaluate(blobs, ref.code, api));
   const workflows = await (loaded.get(ref.code) as Promise<Workflows>).catch((cause: unknown) => {
     loaded.delete(ref.code);
-    throw cause instanceof MetaHarnessError ? cause : new InputError("bad_workflow", `${ref.file} threw as it loaded: ${messageOf(cause)}`, { cause });
+    throw cause instanceof MetaHarnessError
+      ? cause
+      : new InputError("bad_workflow", `${ref.file} threw as it loaded: ${messageOf(cause)}`, { cause });
   });
   const named = workflows.get(ref.export);
   // A CommonJS file's exports all lie under `default`.
   const workflow = (named as { default?: unknown } | undefined)?.default ?? named;
   if (!isRunnable(workflow)) {
-    throw new InputError("bad_workflow", `The export "${ref.export}" of ${ref.file} is neither a LangGraph graph nor made by defineWorkflow.`);
+    throw new InputError(
+      "bad_workflow",
+      `The export "${ref.export}" of ${ref.file} is neither a LangGraph graph nor made by defineWorkflow.`,
+    );
   }
   return {
     workflow,

@@ -14,7 +14,10 @@ export function checkLangChainVersions(entry: string, imported: ReadonlySet<stri
     const theirs: string | undefined = found && JSON.parse(readFileSync(found, "utf8")).version;
     const ours = manifest.dependencies[name];
     if (theirs && theirs.split(".")[0] !== ours.split(".")[0]) {
-      throw new InputError("version_mismatch", `The project has ${name} ${theirs}, but workflows run on meta-harness's ${ours}. Use that major version.`);
+      throw new InputError(
+        "version_mismatch",
+        `The project has ${name} ${theirs}, but workflows run on meta-harness's ${ours}. Use that major version.`,
+      );
     }
   }
 }

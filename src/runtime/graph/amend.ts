@@ -3,13 +3,20 @@ import { Command, type Send } from "@langchain/langgraph";
 import { type Amendment, type GraphState, SENDS, START, type Values } from "./graph-state.ts";
 import { type Graph, graphAt, type Topology } from "./topology.ts";
 
-const hasConditionalEdges = (graph: Graph, node: string): boolean => Object.keys(graph.builder?.branches[node] ?? {}).length > 0;
+const hasConditionalEdges = (graph: Graph, node: string): boolean =>
+  Object.keys(graph.builder?.branches[node] ?? {}).length > 0;
 
 const hasEdges = (graph: Graph, node: string): boolean =>
   hasConditionalEdges(graph, node) || [...(graph.builder?.allEdges ?? [])].some(([from]) => from === node);
 
 /** Applies a fork's `--update` as the nodes that wrote the checkpoint, whose edges then choose the way again. */
-export async function amend(root: Graph, topology: Topology, state: GraphState, amendment: Amendment, config: RunnableConfig): Promise<void> {
+export async function amend(
+  root: Graph,
+  topology: Topology,
+  state: GraphState,
+  amendment: Amendment,
+  config: RunnableConfig,
+): Promise<void> {
   const { namespace, update } = amendment;
   const found = state.find(namespace);
   const graph = graphAt(topology, namespace);
@@ -23,7 +30,10 @@ export async function amend(root: Graph, topology: Topology, state: GraphState, 
   const commander = writers.find((node) => graph?.builder && !hasEdges(graph, node));
   const updates = writers.map((asNode, index) => {
     const values = ((index === 0 && update) || {}) as Values;
-    return { asNode, values: asNode === commander ? new Command({ update: values, goto: [...triggered, ...sends] }) : values };
+    return {
+      asNode,
+      values: asNode === commander ? new Command({ update: values, goto: [...triggered, ...sends] }) : values,
+    };
   });
   const configurable = { ...config.configurable, checkpoint_ns: namespace, checkpoint_id: found.saved.id };
   await root.bulkUpdateState({ ...config, configurable }, [{ updates }]);

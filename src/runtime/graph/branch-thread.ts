@@ -1,6 +1,15 @@
 import { isDeltaSnapshot } from "@langchain/langgraph-checkpoint";
 import type { ClaimedBranch } from "../claimed-branch.ts";
-import { GraphState, nextNodes, nodePathOf, ROOT, type Saved, START, type TaskWrites, type Values } from "./graph-state.ts";
+import {
+  GraphState,
+  nextNodes,
+  nodePathOf,
+  ROOT,
+  type Saved,
+  START,
+  type TaskWrites,
+  type Values,
+} from "./graph-state.ts";
 
 export interface FinishedTask extends TaskWrites {
   namespace: string;
@@ -53,7 +62,10 @@ export class BranchThread {
     const absorbed = (task: FinishedTask): boolean => !keep && task.namespace === namespace && task.id !== given.id;
     this.takeFresh(absorbed);
     this.interrupted = this.interrupted.filter((task) => !absorbed(task));
-    const wrote = given.metadata.source === "update" ? (state.saved(namespace)?.wrote ?? []) : [...new Set(state.nextOf(namespace))];
+    const wrote =
+      given.metadata.source === "update"
+        ? (state.saved(namespace)?.wrote ?? [])
+        : [...new Set(state.nextOf(namespace))];
     const next = nextNodes(values);
     if (!options.keepsHistory) state.dropFinishedSubgraphs(namespace);
     state.put(namespace, { ...given, next, wrote }, values, keep);
@@ -109,7 +121,9 @@ export class BranchThread {
   questions(): { id: string; value: unknown }[] {
     return Object.values(this.state.writes(ROOT))
       .filter((task) => !hasOutput(task))
-      .flatMap(({ writes }) => writes.flatMap(([, channel, value]) => (channel === "__interrupt__" ? [value].flat() : []))) as {
+      .flatMap(({ writes }) =>
+        writes.flatMap(([, channel, value]) => (channel === "__interrupt__" ? [value].flat() : [])),
+      ) as {
       id: string;
       value: unknown;
     }[];
@@ -150,11 +164,15 @@ const qualified = (namespace: string, nodes: readonly string[]): string[] =>
 /** A delta channel takes its plain value back, and that is what `show` and `--mod` expect. */
 function plainValues(values: Values): Values {
   if (!Object.values(values).some(isDeltaSnapshot)) return values;
-  return Object.fromEntries(Object.entries(values).map(([key, value]) => [key, isDeltaSnapshot(value) ? value.value : value]));
+  return Object.fromEntries(
+    Object.entries(values).map(([key, value]) => [key, isDeltaSnapshot(value) ? value.value : value]),
+  );
 }
 
 /** A delta channel of a subgraph that we could not see ahead is rebuilt from the writes since its last snapshot. */
 function needsEarlierWrites({ metadata }: Pick<Saved, "metadata">): boolean {
-  const counters = metadata.counters_since_delta_snapshot as Record<string, [updates: number, steps: number]> | undefined;
+  const counters = metadata.counters_since_delta_snapshot as
+    | Record<string, [updates: number, steps: number]>
+    | undefined;
   return counters !== undefined && Object.values(counters).some(([updates]) => updates > 0);
 }

@@ -56,13 +56,18 @@ export class Checkpointer extends BaseCheckpointSaver {
     return this.tupleOf(state, threadId, namespaceOf(config), getCheckpointId(config) || undefined);
   }
 
-  async *list(config: RunnableConfig, { limit, before, filter }: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
+  async *list(
+    config: RunnableConfig,
+    { limit, before, filter }: CheckpointListOptions = {},
+  ): AsyncGenerator<CheckpointTuple> {
     const { thread_id: onlyThread, checkpoint_ns: onlyNamespace, checkpoint_id: onlyId } = config.configurable ?? {};
     const beforeId = before?.configurable?.checkpoint_id;
     let left = limit ?? Number.POSITIVE_INFINITY;
     for (const threadId of onlyThread === undefined ? [...this.threads.ids()] : [onlyThread]) {
       const { state } = await this.threads.open(threadId);
-      for (const namespace of state.namespaces().filter((name) => onlyNamespace === undefined || name === onlyNamespace)) {
+      for (const namespace of state
+        .namespaces()
+        .filter((name) => onlyNamespace === undefined || name === onlyNamespace)) {
         for (const id of state.ids(namespace).reverse()) {
           if ((onlyId && id !== onlyId) || (beforeId && id >= beforeId)) continue;
           const tuple = this.tupleOf(state, threadId, namespace, id);
@@ -75,12 +80,19 @@ export class Checkpointer extends BaseCheckpointSaver {
     }
   }
 
-  async put(config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, newVersions: ChannelVersions): Promise<RunnableConfig> {
+  async put(
+    config: RunnableConfig,
+    checkpoint: Checkpoint,
+    metadata: CheckpointMetadata,
+    newVersions: ChannelVersions,
+  ): Promise<RunnableConfig> {
     const threadId = required(config, "thread_id");
     const parentId = config.configurable?.checkpoint_id;
     const { id, channel_values: all, ...rest } = checkpoint;
     // After the first checkpoint every channel is compared: `newVersions` misses a value that was changed in place.
-    const values = parentId ? all : Object.fromEntries(Object.entries(all).filter(([channel]) => channel in newVersions));
+    const values = parentId
+      ? all
+      : Object.fromEntries(Object.entries(all).filter(([channel]) => channel in newVersions));
     const thread = await this.threads.open(threadId);
     await thread.put(namespaceOf(config), { id, parentId, rest, metadata }, values);
     return configFor(threadId, namespaceOf(config), id);
@@ -88,7 +100,11 @@ export class Checkpointer extends BaseCheckpointSaver {
 
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, path = ""): Promise<void> {
     const [threadId, id] = [required(config, "thread_id"), required(config, "checkpoint_id")];
-    const indexed = writes.map(([channel, value], index): [number, string, unknown] => [WRITES_IDX_MAP[channel] ?? index, channel, value]);
+    const indexed = writes.map(([channel, value], index): [number, string, unknown] => [
+      WRITES_IDX_MAP[channel] ?? index,
+      channel,
+      value,
+    ]);
     const thread = await this.threads.open(threadId);
     await thread.putWrites({ namespace: namespaceOf(config), id, taskId, path, writes: indexed });
   }
@@ -97,7 +113,12 @@ export class Checkpointer extends BaseCheckpointSaver {
     await (await this.threads.open(threadId)).clear();
   }
 
-  private tupleOf(state: GraphState, threadId: string, namespace: string, id: string | undefined): CheckpointTuple | undefined {
+  private tupleOf(
+    state: GraphState,
+    threadId: string,
+    namespace: string,
+    id: string | undefined,
+  ): CheckpointTuple | undefined {
     const found = state.find(namespace, id);
     if (!found) return undefined;
     const { saved, values } = found;

@@ -137,7 +137,10 @@ class GraphRun {
   private async result(config: RunnableConfig): Promise<unknown> {
     const { values, next } = await this.graph.getState(config);
     if (next.length > 0) {
-      throw new MetaHarnessError("graph_stopped", `The graph stopped before ${next.join(", ")} with nothing to wait for.`);
+      throw new MetaHarnessError(
+        "graph_stopped",
+        `The graph stopped before ${next.join(", ")} with nothing to wait for.`,
+      );
     }
     const keys = this.graph.outputChannels;
     if (typeof keys === "string") return this.thread.state.find(ROOT)?.values[keys];
@@ -145,7 +148,9 @@ class GraphRun {
   }
 
   private unanswered(questions: readonly { id: string; value: unknown }[]): Need[] {
-    return questions.filter(({ id }) => !this.branch.answers.has(id)).map(({ id, value }) => ({ reason: "answer", id, value }));
+    return questions
+      .filter(({ id }) => !this.branch.answers.has(id))
+      .map(({ id, value }) => ({ reason: "answer", id, value }));
   }
 
   private currentContext(): HostContext {
@@ -182,7 +187,9 @@ class GraphRun {
   private restartDeadline(next: readonly string[]): void {
     const { branch } = this;
     this.stopDeadline();
-    this.stopDeadline = startDeadline(branch, next.join(", "), branch.spec.stepTimeoutMs, (error) => branch.stop(error));
+    this.stopDeadline = startDeadline(branch, next.join(", "), branch.spec.stepTimeoutMs, (error) =>
+      branch.stop(error),
+    );
   }
 }
 

@@ -144,7 +144,9 @@ export class GraphState {
     const stored = this.tree.keys(["graph", namespace, "values"]);
     const declared = this.tree.get<string[]>(["keys", nodePathOf(namespace).join("/")]);
     if (declared?.length === 0) {
-      return new Map(stored.flatMap((channel) => (FUNCTIONAL_NAMES[channel] ? [[FUNCTIONAL_NAMES[channel], channel]] : [])));
+      return new Map(
+        stored.flatMap((channel) => (FUNCTIONAL_NAMES[channel] ? [[FUNCTIONAL_NAMES[channel], channel]] : [])),
+      );
     }
     return new Map([...(declared ?? []), ...stored.filter(isStateKey)].map((channel) => [channel, channel]));
   }
@@ -153,8 +155,15 @@ export class GraphState {
   view(): Values {
     const entries = this.activeNamespaces()
       .reverse()
-      .flatMap((namespace) => [...this.channelsOf(namespace)].map(([key, channel]) => ({ key, path: ["graph", namespace, "values", channel] })));
-    return Object.fromEntries(entries.filter(({ path }) => this.tree.has(path)).map(({ key, path }) => [key, this.tree.get(path)]));
+      .flatMap((namespace) =>
+        [...this.channelsOf(namespace)].map(([key, channel]) => ({
+          key,
+          path: ["graph", namespace, "values", channel],
+        })),
+      );
+    return Object.fromEntries(
+      entries.filter(({ path }) => this.tree.has(path)).map(({ key, path }) => [key, this.tree.get(path)]),
+    );
   }
 
   private rewindTo(namespace: string, parentId: string | undefined): Saved | undefined {

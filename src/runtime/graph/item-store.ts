@@ -1,4 +1,10 @@
-import { BaseStore, InMemoryStore, type Item, type Operation, type OperationResults } from "@langchain/langgraph-checkpoint";
+import {
+  BaseStore,
+  InMemoryStore,
+  type Item,
+  type Operation,
+  type OperationResults,
+} from "@langchain/langgraph-checkpoint";
 import { itemChange, listItems, listNamespaces, readItem } from "../../store/operations/items.ts";
 import type { Item as StoredItem } from "../../store/records.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";

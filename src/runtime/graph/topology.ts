@@ -28,18 +28,23 @@ export async function topologyOf(exported: object, config: RunnableConfig): Prom
   let topology = known.get(source);
   if (!topology) {
     const root = compile(source);
-    const inner = [...root.getSubgraphs(undefined, true)].map(([path, graph]): [string, Graph] => [path.replaceAll("|", "/"), graph as Graph]);
+    const inner = [...root.getSubgraphs(undefined, true)].map(([path, graph]): [string, Graph] => [
+      path.replaceAll("|", "/"),
+      graph as Graph,
+    ]);
     topology = { root, graphs: new Map([["", root], ...inner]) };
     // We store only what changed anyway, and a whole value in each checkpoint can be shown and modded.
     for (const graph of topology.graphs.values()) {
-      for (const channel of Object.values(graph.channels)) if ("snapshotFrequency" in channel) channel.snapshotFrequency = 1;
+      for (const channel of Object.values(graph.channels))
+        if ("snapshotFrequency" in channel) channel.snapshotFrequency = 1;
     }
     known.set(source, topology);
   }
   return topology;
 }
 
-export const graphAt = ({ graphs }: Topology, namespace: string): Graph | undefined => graphs.get(nodePathOf(namespace).join("/"));
+export const graphAt = ({ graphs }: Topology, namespace: string): Graph | undefined =>
+  graphs.get(nodePathOf(namespace).join("/"));
 
 export const stateKeysOf = ({ graphs }: Topology): Record<string, string[]> =>
   Object.fromEntries([...graphs].map(([path, graph]) => [path, Object.keys(graph.channels).filter(isStateKey)]));
@@ -48,7 +53,8 @@ export const stateKeysOf = ({ graphs }: Topology): Record<string, string[]> =>
 export function checkNextNodes(topology: Topology, state: GraphState): void {
   for (const namespace of state.namespaces()) {
     const graph = graphAt(topology, namespace);
-    const missing = graph && state.nextOf(namespace).find((node) => node !== START && !Object.hasOwn(graph.nodes, node));
+    const missing =
+      graph && state.nextOf(namespace).find((node) => node !== START && !Object.hasOwn(graph.nodes, node));
     if (!graph || missing === undefined) continue;
     const nodes = Object.keys(graph.nodes).filter((node) => node !== START);
     throw new MetaHarnessError(

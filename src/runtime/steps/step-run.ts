@@ -54,7 +54,8 @@ class StepRun {
   async run(workflow: Workflow): Promise<Ending> {
     const { branch, state } = this;
     if (!state.isAtTurn(branch.spec.turn)) {
-      const previous = branch.row.kind === "successor" ? await branch.around.store.read(previousResult, branch.row) : undefined;
+      const previous =
+        branch.row.kind === "successor" ? await branch.around.store.read(previousResult, branch.row) : undefined;
       state.beginTurn(branch.spec.turn, branch.input.input, previous);
       branch.stage("start", []);
     }
@@ -99,13 +100,20 @@ class StepRun {
     checkKey(name, `The name of ${what}`);
     if (name.startsWith("#")) throw new MetaHarnessError("bad_key", `The name of ${what} cannot start with "#".`);
     if (runningStep.getStore()?.isStep) {
-      throw new MetaHarnessError("nested_step", `${JSON.stringify(name)} is called inside another step. Call it from the workflow's function.`);
+      throw new MetaHarnessError(
+        "nested_step",
+        `${JSON.stringify(name)} is called inside another step. Call it from the workflow's function.`,
+      );
     }
     return this.keyFor(name);
   }
 
   /** Gives the recorded outcome of a call, after producing and recording it if there is none. */
-  private async once<Result>(key: string, commits: boolean, produce: (call: Call) => Promise<unknown>): Promise<Result> {
+  private async once<Result>(
+    key: string,
+    commits: boolean,
+    produce: (call: Call) => Promise<unknown>,
+  ): Promise<Result> {
     if (this.over) return never();
     let committed: Promise<void> | undefined;
     if (!this.state.isRecorded(key)) {
@@ -154,7 +162,8 @@ class StepRun {
     const key = this.userKey(name, "a step");
     const { retries = 0, backoffMs = DEFAULT_BACKOFF_MS, maxBackoffMs = DEFAULT_MAX_BACKOFF_MS } = options;
     const { timeoutMs = this.branch.spec.stepTimeoutMs } = options;
-    for (const [option, value] of Object.entries({ backoffMs, maxBackoffMs, timeoutMs: timeoutMs ?? 0 })) checkAmount(value, option);
+    for (const [option, value] of Object.entries({ backoffMs, maxBackoffMs, timeoutMs: timeoutMs ?? 0 }))
+      checkAmount(value, option);
     if (retries !== Number.POSITIVE_INFINITY) checkAmount(retries, "retries");
     return this.once(key, true, async (call) => {
       const saved = this.state.retryOf(key);
@@ -193,7 +202,11 @@ class StepRun {
     call.step = step;
     call.needs = [];
     let context: HostContext | undefined;
-    const running = { isStep: true, lease: this.branch.lease, context: () => (context ??= contextOf(this.branch, step)) };
+    const running = {
+      isStep: true,
+      lease: this.branch.lease,
+      context: () => (context ??= contextOf(this.branch, step)),
+    };
     try {
       return await new Promise((resolve, reject) => {
         const stopDeadline = startDeadline(this.branch, key, timeoutMs, (error) => {
@@ -228,7 +241,9 @@ class StepRun {
   private async ask<Answer>(name: string, question: unknown): Promise<Answer> {
     const key = this.userKey(name, "a question");
     return this.once(key, true, async ({ step }) =>
-      this.branch.answers.has(key) ? this.branch.answers.get(key) : step.suspend({ reason: "answer", id: key, value: question ?? null }),
+      this.branch.answers.has(key)
+        ? this.branch.answers.get(key)
+        : step.suspend({ reason: "answer", id: key, value: question ?? null }),
     );
   }
 

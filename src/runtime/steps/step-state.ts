@@ -44,7 +44,8 @@ export class StepState {
   beginTurn(turn: string, input: unknown, previous: unknown): void {
     for (const area of AREAS) this.tree.remove([area]);
     this.positions.clear();
-    for (const [key, value] of Object.entries({ kind: "steps", turn, input, previous, steps: {} })) this.tree.set([key], value);
+    for (const [key, value] of Object.entries({ kind: "steps", turn, input, previous, steps: {} }))
+      this.tree.set([key], value);
   }
 
   isRecorded(key: string): boolean {

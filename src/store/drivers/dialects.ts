@@ -4,7 +4,8 @@ export const POSTGRES_SCHEMA = "meta_harness";
 export const NOTIFY_CHANNEL = "meta_harness";
 
 /** Advisory lock keys are shared by all users of a database; the first half spells "meta". */
-const advisory = (kind: "" | "_shared", key: number): string => `SELECT pg_advisory_xact_lock${kind}(1835365473, ${key})`;
+const advisory = (kind: "" | "_shared", key: number): string =>
+  `SELECT pg_advisory_xact_lock${kind}(1835365473, ${key})`;
 
 /** SQLite needs no locks: its write transactions are serial. */
 const WORDS: Record<string, [sqlite: string, postgres: string]> = {

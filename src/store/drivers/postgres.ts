@@ -28,7 +28,10 @@ function* hasTables(): Tx<boolean> {
 function* createSchema(): Tx<void> {
   const taken = yield* one`SELECT tablename FROM pg_catalog.pg_tables WHERE schemaname = ${POSTGRES_SCHEMA} LIMIT 1`;
   if (taken) {
-    throw new InputError("foreign_database", `The schema ${POSTGRES_SCHEMA} holds another program's tables. Use another database.`);
+    throw new InputError(
+      "foreign_database",
+      `The schema ${POSTGRES_SCHEMA} holds another program's tables. Use another database.`,
+    );
   }
   // An administrator may have made it for a user who cannot create schemas.
   if (yield* one`SELECT nspname FROM pg_catalog.pg_namespace WHERE nspname = ${POSTGRES_SCHEMA}`) return;
@@ -144,7 +147,10 @@ function placeOf(settings: pg.ClientConfig): string {
     const { host, port, database } = new pg.Client(settings);
     return `${host}:${port}/${database}`;
   } catch {
-    throw new InputError("bad_database", "The Postgres URL is not valid. Percent-encode any / ? # or @ in its password.");
+    throw new InputError(
+      "bad_database",
+      "The Postgres URL is not valid. Percent-encode any / ? # or @ in its password.",
+    );
   }
 }
 
@@ -159,15 +165,28 @@ export async function openPostgres(url: string): Promise<Database> {
   const place = placeOf(settings);
   const database = new PostgresDatabase(settings);
   try {
-    const version = await database.attempt({ name: "version", args: [], mode: "read", start: () => readVersion(hasTables) });
+    const version = await database.attempt({
+      name: "version",
+      args: [],
+      mode: "read",
+      start: () => readVersion(hasTables),
+    });
     if (version < SCHEMA_VERSION) {
-      await database.attempt({ name: "migrate", args: [], mode: "write", start: () => migrate(hasTables, createSchema) });
+      await database.attempt({
+        name: "migrate",
+        args: [],
+        mode: "write",
+        start: () => migrate(hasTables, createSchema),
+      });
     }
     return database;
   } catch (error) {
     await database.close();
     if (error instanceof MetaHarnessError && !(error instanceof Unavailable)) throw error;
     const cause = error instanceof Unavailable ? error.cause : error;
-    throw new InputError("bad_database", `Cannot use Postgres at ${place}: ${reasonOf(cause)}. Check --db and the server.`);
+    throw new InputError(
+      "bad_database",
+      `Cannot use Postgres at ${place}: ${reasonOf(cause)}. Check --db and the server.`,
+    );
   }
 }

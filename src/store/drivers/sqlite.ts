@@ -20,7 +20,9 @@ function* markAsOurs(): Tx<void> {
 function translate(error: unknown, path: string): unknown {
   const code = error instanceof BetterSqlite.SqliteError ? error.code : "";
   if (/^SQLITE_(BUSY|LOCKED|PROTOCOL)/.test(code)) {
-    return new Unavailable(`Another process holds the write lock of ${path}; a stopped one holds it until it wakes or dies.`);
+    return new Unavailable(
+      `Another process holds the write lock of ${path}; a stopped one holds it until it wakes or dies.`,
+    );
   }
   if (/^SQLITE_(FULL|IOERR)/.test(code)) {
     return new Unavailable(`Cannot write to ${path}: ${messageOf(error)}. Is the disk full?`, { cause: error });
@@ -31,7 +33,9 @@ function translate(error: unknown, path: string): unknown {
 function prepareFile(handle: BetterSqlite.Database, connection: SqliteConnection, path: string): void {
   // Only reads until the file is known to be ours and not too new.
   const { owner, tables } = handle
-    .prepare("SELECT application_id AS owner, (SELECT count(*) FROM sqlite_master) AS tables FROM pragma_application_id")
+    .prepare(
+      "SELECT application_id AS owner, (SELECT count(*) FROM sqlite_master) AS tables FROM pragma_application_id",
+    )
     .get() as { owner: number; tables: number };
   if (owner !== APPLICATION_ID && (owner !== 0 || tables > 0)) {
     throw new InputError("foreign_database", `${path} is another program's database. Give --db a new path.`);
@@ -60,7 +64,9 @@ export function openSqlite(path: string): Database {
     opened?.close();
     const known = translate(cause, path);
     if (known instanceof MetaHarnessError) throw known;
-    throw new InputError("bad_database", `Cannot use ${path} as a database: ${messageOf(cause)}. Check --db.`, { cause });
+    throw new InputError("bad_database", `Cannot use ${path} as a database: ${messageOf(cause)}. Check --db.`, {
+      cause,
+    });
   }
 }
 

@@ -28,7 +28,11 @@ export interface Child extends Keyed {
   tip: BranchRow;
 }
 
-export function* changeChildren(run: LockedRun, parent: Head & { scope: string }, changes: readonly ChildChange[]): Tx<void> {
+export function* changeChildren(
+  run: LockedRun,
+  parent: Head & { scope: string },
+  changes: readonly ChildChange[],
+): Tx<void> {
   const keys = list(changes.flatMap((change) => (change.action === "retry" ? [] : [JSON.stringify(change.key)])));
   const linked = yield* all<{ key: string }>`
     SELECT key FROM children WHERE scope = ${parent.scope} AND key IN (SELECT value FROM json_each(${keys}))`;

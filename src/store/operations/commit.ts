@@ -28,9 +28,7 @@ export interface NewEvent {
 }
 
 export type Outcome =
-  | Exclude<Ending, { status: "cancelled" }>
-  | (Wait & { status: "waiting" })
-  | { status: "created"; cause: string };
+  Exclude<Ending, { status: "cancelled" }> | (Wait & { status: "waiting" }) | { status: "created"; cause: string };
 
 /** Everything that a worker can write to a branch. */
 export interface Change {

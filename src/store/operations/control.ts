@@ -3,7 +3,15 @@ import { isEnded, type SpendCap } from "../records.ts";
 import { all, one, sql, type Tx } from "../sql.ts";
 import { type BlobRow, writeBlobs } from "./blobs.ts";
 import { liveChildren } from "./children.ts";
-import { createBranch, type Definition, insertBranch, type NewBranch, type NewCheckpoint, retryBranch, successorOf } from "./create.ts";
+import {
+  createBranch,
+  type Definition,
+  insertBranch,
+  type NewBranch,
+  type NewCheckpoint,
+  retryBranch,
+  successorOf,
+} from "./create.ts";
 import { end, startNextTurn, wake } from "./lifecycle.ts";
 import { heldUpBy } from "./progress.ts";
 import { type BranchRow, branchRow, type LockedRun, lockRun, requestsOf, tipOf } from "./rows.ts";
@@ -103,9 +111,13 @@ export function* answer({ runId, branchId, requestId, token, value, blobs }: Ans
     SELECT token FROM answers WHERE scope = ${branch.scope} AND request_id = ${JSON.stringify(requestId)}`;
   if (earlier?.token === token) return;
   const quoted = JSON.stringify(requestId);
-  if (earlier) throw new InputError("already_answered", `The question ${quoted} has been answered, and the first answer stands.`);
+  if (earlier)
+    throw new InputError("already_answered", `The question ${quoted} has been answered, and the first answer stands.`);
   if (!requestsOf(branch).some(({ id, reason }) => id === requestId && reason === "answer")) {
-    throw new InputError("unknown_request", `Branch ${branchId} is ${branch.status} and has no open question ${quoted}.`);
+    throw new InputError(
+      "unknown_request",
+      `Branch ${branchId} is ${branch.status} and has no open question ${quoted}.`,
+    );
   }
   yield* writeBlobs(runId, blobs);
   yield* insertAnswer(run, branch, requestId, token, value);

@@ -48,7 +48,7 @@ export function* release(run: LockedRun, branch: Movable, cause: string): Tx<voi
 }
 
 export type Ending =
-  | { status: "completed"; /** Packed. */ result: string }
+  | { status: "completed" /** Packed. */; result: string }
   | { status: "failed"; error: string }
   | { status: "cancelled" };
 

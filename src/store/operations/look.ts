@@ -68,7 +68,10 @@ export const toSummary = (row: BranchRow): BranchSummary => ({
   endedAt: row.ended_at,
 });
 
-export function* branchRows(runId: string, { limit, offset, changedAfter }: Page & { changedAfter?: number }): Tx<BranchRow[]> {
+export function* branchRows(
+  runId: string,
+  { limit, offset, changedAfter }: Page & { changedAfter?: number },
+): Tx<BranchRow[]> {
   if (!changedAfter) {
     return yield* all<BranchRow>`
       SELECT * FROM branches WHERE run_id = ${runId} ORDER BY position LIMIT ${limit ?? UNBOUNDED} OFFSET ${offset ?? 0}`;

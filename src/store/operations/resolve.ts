@@ -40,15 +40,20 @@ function* branchesStarting(reference: string): Tx<BranchRow[]> {
 export function* resolveRun(reference: string): Tx<string> {
   const run = (yield* runNamed(reference)) ?? only(yield* runsStarting(reference), reference);
   const id = run?.id ?? only(yield* branchesStarting(reference), reference)?.run_id;
-  if (id === undefined) throw new InputError("unknown_run", `No run is called ${quote(reference)}. List them with: meta-harness runs`);
+  if (id === undefined)
+    throw new InputError("unknown_run", `No run is called ${quote(reference)}. List them with: meta-harness runs`);
   return id;
 }
 
 export function* resolveBranch(reference: string): Tx<BranchRow & { byRun: boolean }> {
   const named = yield* runNamed(reference);
-  const match = named ?? only([...(yield* branchesStarting(reference)), ...(yield* runsStarting(reference))], reference);
+  const match =
+    named ?? only([...(yield* branchesStarting(reference)), ...(yield* runsStarting(reference))], reference);
   if (!match) {
-    throw new InputError("unknown_branch", `No run or branch is called ${quote(reference)}. List runs with: meta-harness runs`);
+    throw new InputError(
+      "unknown_branch",
+      `No run or branch is called ${quote(reference)}. List runs with: meta-harness runs`,
+    );
   }
   return "main_line" in match ? { ...(yield* tipOf(match.main_line)), byRun: true } : { ...match, byRun: false };
 }
@@ -68,7 +73,9 @@ export function* resolveCheckpoint(reference: string): Tx<CheckpointRow> {
   const [, branch, step] = /^(.+)@(\d{1,15})$/s.exec(reference) ?? [];
   if (branch !== undefined) return yield* checkpointAt(yield* resolveBranch(branch), Number(step));
   const [from, to] = prefixRange(reference);
-  const matches = yield* all<{ id: string }>`SELECT id FROM checkpoints WHERE id >= ${from} AND id < ${to} ORDER BY id LIMIT 2`;
+  const matches = yield* all<{
+    id: string;
+  }>`SELECT id FROM checkpoints WHERE id >= ${from} AND id < ${to} ORDER BY id LIMIT 2`;
   const match = only(matches, reference);
   if (match) return yield* checkpointRow(match.id);
   throw new InputError(

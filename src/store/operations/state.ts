@@ -21,7 +21,8 @@ function* readChain(checkpointId: string): Tx<Link[]> {
       FROM checkpoints newest JOIN checkpoints c
         ON c.branch_id = newest.branch_id AND c.step BETWEEN newest.step - newest.depth AND newest.step
       WHERE newest.id = ${id} ORDER BY c.step`;
-    if (links.length === 0) throw new MetaHarnessError("missing_checkpoint", `Checkpoint ${id} is not in the database.`);
+    if (links.length === 0)
+      throw new MetaHarnessError("missing_checkpoint", `Checkpoint ${id} is not in the database.`);
     chain = [...links, ...chain];
   }
   return chain;

@@ -27,7 +27,8 @@ function decodeFields(node: JsonObject, target: Fields = {}): Fields {
 }
 
 function decodeError(fields: Fields): Error {
-  const error = fields.name === "AggregateError" ? new AggregateError([]) : new (ERRORS.get(String(fields.name)) ?? Error)();
+  const error =
+    fields.name === "AggregateError" ? new AggregateError([]) : new (ERRORS.get(String(fields.name)) ?? Error)();
   for (const [key, value] of Object.entries(fields)) {
     if (key === "name" && value === error.name) continue;
     define(error, key, value, !["message", "stack", "cause", "errors"].includes(key));
@@ -41,7 +42,8 @@ function decodeBytes(kind: string, base64: string): unknown {
   const { buffer } = new Uint8Array(bytes);
   if (kind === "ArrayBuffer") return buffer;
   const View = VIEWS.get(kind);
-  if (!View) throw new MetaHarnessError("corrupt_value", `A stored value has the unknown type ${JSON.stringify(kind)}.`);
+  if (!View)
+    throw new MetaHarnessError("corrupt_value", `A stored value has the unknown type ${JSON.stringify(kind)}.`);
   return new View(buffer);
 }
 

@@ -36,7 +36,9 @@ function explain({ trail, reason }: Refusal, root: string): MetaHarnessError {
 
 function checkSize(bytes: number): void {
   if (bytes <= MAX_VALUE_BYTES) return;
-  throw new Refusal(`it is over the limit of ${MAX_VALUE_BYTES / 2 ** 20} MB for one value; keep it in a workspace file`);
+  throw new Refusal(
+    `it is over the limit of ${MAX_VALUE_BYTES / 2 ** 20} MB for one value; keep it in a workspace file`,
+  );
 }
 
 function tagged(tag: string, content: Json, previous: Json | undefined): Json {
@@ -120,7 +122,8 @@ function encodeBuiltin(value: object, previous: Json | undefined, depth: number)
   if (value instanceof Date) return tagged("Date", encodeNode(value.getTime(), before, depth), previous);
   if (value instanceof Map) return tagged("Map", encodeList([...value], before, depth), previous);
   if (value instanceof Set) return tagged("Set", encodeList([...value], before, depth), previous);
-  if (value instanceof RegExp) return tagged("RegExp", encodeList([value.source, value.flags], before, depth), previous);
+  if (value instanceof RegExp)
+    return tagged("RegExp", encodeList([value.source, value.flags], before, depth), previous);
   if (value instanceof URL) return tagged("URL", value.href, previous);
   if (value instanceof Error) return tagged("Error", encodeFields(errorFields(value), before, depth), previous);
   if (value instanceof ArrayBuffer || ArrayBuffer.isView(value)) {
