@@ -12,7 +12,7 @@ import { resolveHarness } from "../search/resolve-harness.ts";
 import { InputError } from "../store/errors.ts";
 import { snapshotFolder } from "../workspace/snapshot.ts";
 import type { Cli } from "./action.ts";
-import type { Presenter } from "./foreground.ts";
+import { foreground, type Presenter } from "./foreground.ts";
 import { oneLine, shellQuote } from "./output.ts";
 
 export interface SolveOptions extends Partial<ModelOptions> {
@@ -60,7 +60,6 @@ export async function solve(cli: Cli, instruction: string, options: SolveOptions
     maxCostUsd: options.maxCost,
     maxTokens: options.maxTokens,
   });
-  const { foreground } = await import("./foreground.ts");
   await foreground(cli, started, options);
   const outcome = ((await client.status(started.branchId)).result as SolveValues | null)?.outcome;
   if (outcome && fellShort(outcome)) process.exitCode = 1;
