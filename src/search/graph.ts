@@ -20,6 +20,7 @@ export const searchChannels: { [Key in keyof SearchState]: () => LastValue<Searc
   budget: Annotation,
   trials: Annotation,
   model: Annotation,
+  evaluator: Annotation,
   hint: Annotation,
   harness: Annotation,
   candidates: Annotation,

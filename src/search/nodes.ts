@@ -64,32 +64,35 @@ export const validateNode: SearchNode = async ({ iteration, pending, candidates 
   return { pending: checked };
 };
 
+interface Job {
+  key: string;
+  candidate: Candidate;
+  /** The benchmark whose trials it may share. */
+  parent?: string;
+}
+
+/** Null for a benchmark that somebody cancelled. One that failed fails the search, so that `resume` tries it again. */
 async function scoreAll(
-  jobs: readonly { key: string; candidate: Candidate; parent?: string }[],
+  jobs: readonly Job[],
   { evaluation, tasks, mockBench }: SearchSettings,
-): Promise<CandidateScore[]> {
+): Promise<(CandidateScore | null)[]> {
   const host = hostBranch();
   const model = evaluation.model.id;
   if (mockBench) {
     await sleep(mockBench.delayMs, undefined, { signal: host.signal });
     return jobs.map(({ candidate }) => mockScore(candidate.iteration, evaluation.trials, model));
   }
-  const keys: string[] = [];
   for (const { key, candidate, parent } of jobs) {
     const input: BenchmarkInput = { settings: evaluation, tasks, harness: candidate.harness, parent };
-    // A fork shares its parent's finished children by key, so the key names all that a fork can change.
-    keys.push(`${key}:${hashOf(JSON.stringify([candidate.harness, model, evaluation.trials])).slice(0, 12)}`);
-    await host.spawn(keys.at(-1) as string, "benchmark", input, { name: key });
+    await host.spawn(key, "benchmark", input);
   }
-  const scores: CandidateScore[] = [];
-  for (const outcome of await host.settle(keys)) {
-    if (outcome.status !== "completed") {
-      throw new MetaHarnessError(
-        "benchmark_failed",
-        `The benchmark ${outcome.branchId} ${outcome.status}: ${outcome.error}`,
-      );
+  const scores: (CandidateScore | null)[] = [];
+  for (const outcome of await host.settle(jobs.map(({ key }) => key))) {
+    const { branchId, status } = outcome;
+    if (status === "failed") {
+      throw new MetaHarnessError("benchmark_failed", `The benchmark ${branchId} failed: ${outcome.error}`);
     }
-    scores.push({ ...(await candidateScore(host.reader, host.blobs, outcome.branchId)), model });
+    scores.push(status === "completed" ? { ...(await candidateScore(host.reader, host.blobs, branchId)), model } : null);
   }
   return scores;
 }
@@ -98,15 +101,18 @@ export const benchmarkNode: SearchNode = async (state, settings) => {
   const start = startingCandidate(state);
   const pending = start ? [start, ...state.pending] : state.pending;
   const due = pending.filter(({ problem, score }) => problem === null && score === null);
-  const jobs = due.map((candidate) => {
+  const jobs = due.map((candidate): Job => {
     const parent = state.candidates.find(({ name }) => name === candidate.parent)?.score;
     const reusable = parent?.model === state.model ? parent.branch_id : null;
     return { key: `${candidate.iteration}:${candidate.name}`, candidate, parent: reusable ?? undefined };
   });
   const scores = jobs.length > 0 ? await scoreAll(jobs, settings) : [];
-  return {
-    pending: pending.map((candidate) => ({ ...candidate, score: scores[due.indexOf(candidate)] ?? candidate.score })),
+  const settled = (candidate: Candidate): Candidate => {
+    const score = scores[due.indexOf(candidate)];
+    if (score === undefined) return candidate;
+    return score ? { ...candidate, score } : { ...candidate, problem: "Its benchmark was cancelled." };
   };
+  return { pending: pending.map(settled) };
 };
 
 async function remember(candidate: ScoredCandidate, delta: number | null, { tasks }: SearchSettings): Promise<void> {
@@ -158,7 +164,7 @@ export const fullEvalNode: SearchNode = async (state, settings) => {
   const candidate = bestOf(state);
   const evaluation = { ...settings.evaluation, trials: FULL_EVAL_TRIALS };
   const [score] = await scoreAll([{ key: `full-eval:${candidate.name}`, candidate }], { ...settings, evaluation });
-  return { full_eval: score ? { candidate: candidate.name, score } : null };
+  return score ? { full_eval: { candidate: candidate.name, score } } : { closing: { ...state.closing, full_eval: false } };
 };
 
 export const gateNode: SearchNode = async (state, { holdout, evaluation }) => {

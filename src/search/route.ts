@@ -1,9 +1,10 @@
+import { isFixtureModel, providerOf } from "../agent/model/spec.ts";
 import { InputError } from "../store/errors.ts";
 import { BASELINE, type Candidate, isScored, type ScoredCandidate, unusedName } from "./candidate.ts";
 import { ranked } from "./frontier.ts";
 import type { SearchState } from "./state.ts";
 
-export const MAX_BUDGET = 1_000;
+const MAX_BUDGET = 1_000;
 const MAX_TRIALS = 1_000;
 
 /** Checks the keys that a fork may change. */
@@ -25,6 +26,7 @@ export function checkSearchState(state: Partial<Record<keyof SearchState, unknow
   if (typeof state.model !== "string") {
     throw new InputError("bad_mod", "A search's model must be text, such as anthropic/ID, openai/ID or scripted.");
   }
+  if (state.evaluator === "builtin" && !isFixtureModel({ id: state.model })) providerOf({ id: state.model });
 }
 
 const isStart = (candidate: Candidate, { harness, model }: SearchState): boolean =>
@@ -70,7 +72,6 @@ export const STAGES = ["benchmark", "propose", "rerun_winner", "gate", "report"]
 
 /** What is left to do between iterations. It reads the state alone, so that a fork's changes take effect. */
 export function nextStage(state: SearchState): (typeof STAGES)[number] | undefined {
-  checkSearchState(state);
   if (state.stopped) return "report";
   if (state.pending.length > 0 || startingCandidate(state)) return "benchmark";
   if (state.iteration < state.budget) return "propose";

@@ -79,6 +79,7 @@ export async function initialState(
     budget,
     trials: evaluation.trials,
     model: evaluation.model.id,
+    evaluator: settings.mockBench ? "mock" : evaluation.evaluator.kind,
     hint: options.hint ?? "",
     harness,
     candidates: [],

@@ -41,6 +41,8 @@ export interface SearchState {
   budget: number;
   trials: number;
   model: string;
+  /** `mock` under `--mock-bench`. It says which models a fork may name. */
+  evaluator: "mock" | "builtin" | "harbor" | "command";
   /** Text for the proposer. */
   hint: string;
   /** The tree of the starting harness. A fork that changes it has that harness scored next. */

@@ -55,7 +55,7 @@ function manifestOf(search: Search, settings: SearchSettings, name: string): Omi
     name,
     ...{ iteration, budget, trials, model, hint, harness },
     proposer: proposer.kind,
-    evaluator: settings.mockBench ? "mock" : evaluation.evaluator.kind,
+    evaluator: search.evaluator,
     sandbox: settings.mockBench ? null : evaluation.sandbox.mode,
     fixture: search.fixture || settings.mockBench !== null,
     tasks: settings.tasks.map(identify),
