@@ -92,7 +92,9 @@ async function scoreAll(
     if (status === "failed") {
       throw new MetaHarnessError("benchmark_failed", `The benchmark ${branchId} failed: ${outcome.error}`);
     }
-    scores.push(status === "completed" ? { ...(await candidateScore(host.reader, host.blobs, branchId)), model } : null);
+    scores.push(
+      status === "completed" ? { ...(await candidateScore(host.reader, host.blobs, branchId)), model } : null,
+    );
   }
   return scores;
 }
@@ -164,7 +166,9 @@ export const fullEvalNode: SearchNode = async (state, settings) => {
   const candidate = bestOf(state);
   const evaluation = { ...settings.evaluation, trials: FULL_EVAL_TRIALS };
   const [score] = await scoreAll([{ key: `full-eval:${candidate.name}`, candidate }], { ...settings, evaluation });
-  return score ? { full_eval: { candidate: candidate.name, score } } : { closing: { ...state.closing, full_eval: false } };
+  return score
+    ? { full_eval: { candidate: candidate.name, score } }
+    : { closing: { ...state.closing, full_eval: false } };
 };
 
 export const gateNode: SearchNode = async (state, { holdout, evaluation }) => {

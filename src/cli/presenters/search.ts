@@ -2,14 +2,16 @@ import { describeOvershoot, type Overshoot, overshootOf, SPEND_OVERSHOOT } from 
 import { describeVerdict } from "../../evaluate/gate/describe.ts";
 import { describePlan } from "../../evaluate/gate/plan.ts";
 import { plural, signedPoints } from "../../evaluate/gate/words.ts";
+import { TRIAL_RESULT } from "../../evaluate/result.ts";
 import type { Reader } from "../../runtime/client-api.ts";
 import { actualDelta, type Candidate, type CandidateScore } from "../../search/candidate.ts";
 import type { SearchEvent } from "../../search/events.ts";
 import { meanTokens } from "../../search/frontier.ts";
 import { readSearch, type Search } from "../../search/read.ts";
 import { FULL_EVAL_TRIALS, type SearchSettings, settingsOf } from "../../search/settings.ts";
-import { viewFolder } from "../../search/view.ts";
+import { writeView } from "../../search/view.ts";
 import type { Event, Run } from "../../store/records.ts";
+import { branchTree } from "../branch-text.ts";
 import type { Presenter } from "../foreground.ts";
 import { oneLine, table } from "../output.ts";
 
@@ -21,7 +23,21 @@ function describeScore(score: Pick<CandidateScore, "accuracy" | "passed" | "fail
   return `${percent(accuracy)} (${passed} passed, ${failed} failed, ${unscored} unscored${fixture ? "; fixture" : ""})`;
 }
 
-function progress({ type, data }: Event): string | undefined {
+const QUIET_MS = 10_000;
+const sinceLastScore = { trials: 0, shownAt: 0 };
+
+/** A line for each trial would bury the story, and none would look like a hang. */
+function trialProgress(at: number): string | undefined {
+  sinceLastScore.trials += 1;
+  if (sinceLastScore.trials === 1) sinceLastScore.shownAt = at;
+  if (at - sinceLastScore.shownAt < QUIET_MS) return undefined;
+  sinceLastScore.shownAt = at;
+  return `    ${plural(sinceLastScore.trials, "trial")} so far`;
+}
+
+function progress({ type, data, at }: Event): string | undefined {
+  if (type === TRIAL_RESULT) return trialProgress(at);
+  if (type === "candidate_scored" || type === "candidate_validated") sinceLastScore.trials = 0;
   const event = { type, data } as SearchEvent;
   switch (event.type) {
     case "search_started":
@@ -127,8 +143,15 @@ export const searchPresenter: Presenter = {
     const search = await readSearch(client, branch.branchId);
     if (!search) return { text: "" };
     const run = await client.run(branch.runId);
-    const folder = await viewFolder(client, search);
-    const text = [await describeSearch(client, search), ...(folder ? ["", `Files: ${folder}`] : [])];
+    // Another worker may have done the work, in another folder. A failure to write was shown as progress.
+    const folder = await writeView(client, branch.branchId).catch(() => null);
+    const text = [
+      await describeSearch(client, search),
+      "",
+      branchTree(await client.branchSummaries(run.runId)),
+      ...(folder ? ["", `Files: ${folder}`] : []),
+      ...(branch.error === null ? [] : [`Error: ${branch.error}`]),
+    ];
     if (branch.status !== "completed") return { text: text.join("\n") };
     const line = run.branchId === branch.branchId ? run.name : branch.branchId;
     const winner = search.promoted ?? search.frontier.best;
