@@ -6,6 +6,7 @@ import { openSandbox } from "../sandbox/open.ts";
 import { SANDBOX_MODES, type SandboxMode } from "../sandbox/sandbox.ts";
 import { removeFolder, scratchFolder } from "../sandbox/scratch.ts";
 import { messageOf } from "../store/errors.ts";
+import { databaseLocation, isPostgresUrl } from "../store/open.ts";
 import { openClient } from "./client.ts";
 
 export interface Check {
@@ -23,8 +24,6 @@ export interface DoctorOptions {
   sandbox?: SandboxMode;
   image?: string;
 }
-
-const DEFAULT_DATABASE = ".meta-harness/state.db";
 
 const ISOLATION: Record<SandboxMode, string> = {
   subprocess: "no security boundary",
@@ -68,7 +67,7 @@ async function probeSqlite(path: string | undefined): Promise<string> {
   if (path !== undefined && existsSync(path)) return readFrom(path).then(() => path);
   await inScratch((folder) => readFrom(join(folder, "probe.db")).then(() => ""));
   if (path === undefined) return "works";
-  let parent = resolve(path);
+  let parent = path;
   while (!existsSync(parent)) parent = dirname(parent);
   if (statSync(parent).isDirectory() && mayUse(parent, constants.W_OK)) return `${path} will be made on first use`;
   throw new Error(`${path} cannot be made, since ${parent} is not a writable folder. Name another with --db.`);
@@ -112,10 +111,11 @@ function findProgram(name: string, remedy: string): string {
 }
 
 export function diagnose({ db, sandbox = "subprocess", image }: DoctorOptions): Promise<Check[]> {
-  const url = db !== undefined && /^postgres(ql)?:\/\//i.test(db) ? db : undefined;
+  const location = databaseLocation(db);
+  const url = isPostgresUrl(location) ? location : undefined;
   const providers = ["anthropic", "openai"].map((name) => providerOf({ id: `${name}/any` }));
   return Promise.all([
-    check("store", "sqlite", !url, () => probeSqlite(url ? undefined : (db ?? DEFAULT_DATABASE))),
+    check("store", "sqlite", !url, () => probeSqlite(url ? undefined : location)),
     check("store", "postgres", !!url, () => probePostgres(url)),
     ...SANDBOX_MODES.map((mode) => check("sandbox", mode, mode === sandbox, () => probeSandbox(mode, image))),
     check("proposer", "mock", false, () => "built in (a fixture)"),

@@ -6,6 +6,7 @@ import { checkoutCommand } from "./commands/checkout.ts";
 import { compareCommand } from "./commands/compare.ts";
 import { detectCommand } from "./commands/detect.ts";
 import { diffCommand } from "./commands/diff.ts";
+import { doctorCommand } from "./commands/doctor.ts";
 import { eventsCommand } from "./commands/events.ts";
 import { exportCommand } from "./commands/export.ts";
 import { forkCommand } from "./commands/fork.ts";
@@ -52,5 +53,5 @@ export const COMMANDS: Record<string, Command[]> = {
     harnessCommand,
   ],
   "Move and show results:": [importCommand, exportCommand, replayCommand],
-  "Operate:": [imageCommand],
+  "Operate:": [doctorCommand, imageCommand],
 };
