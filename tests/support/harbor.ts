@@ -21,6 +21,7 @@ export function realHarbor(context) {
   mkdirSync(join(home, ".docker/cli-plugins"), { recursive: true });
   symlinkSync(join(dirname(HARBOR), "docker-compose"), join(home, ".docker/cli-plugins/docker-compose"));
   return {
+    overlay: join(home, "offline.yaml"),
     env: { HOME: home, DOCKER_HOST, HARBOR_TELEMETRY: "off" },
     table: `program = "${HARBOR}"\nargs = ["--extra-docker-compose", "${home}/offline.yaml"]\n`,
   };
