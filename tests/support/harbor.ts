@@ -22,7 +22,7 @@ export function realHarbor(context) {
   symlinkSync(join(dirname(HARBOR), "docker-compose"), join(home, ".docker/cli-plugins/docker-compose"));
   return {
     overlay: join(home, "offline.yaml"),
-    env: { HOME: home, DOCKER_HOST, HARBOR_TELEMETRY: "off" },
+    env: { HOME: home, DOCKER_HOST, HARBOR_TELEMETRY: "off", LITELLM_LOCAL_MODEL_COST_MAP: "True" },
     table: `program = "${HARBOR}"\nargs = ["--extra-docker-compose", "${home}/offline.yaml"]\n`,
   };
 }
