@@ -1,6 +1,9 @@
 import { randomBytes } from "node:crypto";
+import type { Readable, Writable } from "node:stream";
 import { Client } from "../runtime/client/client.ts";
+import { checkName } from "../runtime/definition.ts";
 import type { ClientPorts, Log, Stream } from "../runtime/ports.ts";
+import type { ArchiveSummary } from "../store/archive/format.ts";
 import { systemClock } from "../store/clock.ts";
 import { databaseLocation, openDatabase } from "../store/open.ts";
 import type { Branch } from "../store/records.ts";
@@ -64,6 +67,19 @@ export class AppClient extends Client {
   /** Works for every run until the signal fires. */
   async work(options: WorkOptions = {}): Promise<void> {
     return (await this.localWorkers()).work(options);
+  }
+
+  async exportArchive(run: string, to: Writable): Promise<ArchiveSummary> {
+    const { writeArchive } = await import("../store/archive/write.ts");
+    return writeArchive(this.store, (await this.run(run)).runId, to);
+  }
+
+  async importArchive(archive: Readable, runName?: string): Promise<ArchiveSummary> {
+    const { readArchive } = await import("../store/archive/read.ts");
+    return readArchive(this.store, archive, (archived) => {
+      checkName(runName ?? archived, "run name");
+      return runName ?? archived;
+    });
   }
 
   async close(): Promise<void> {

@@ -101,7 +101,10 @@ describe("a flawed archive is refused and adds nothing", () => {
       await json("run", "flow.ts", "--run-name", "r", "--workspace", "files");
       return String(gunzipSync(await archiveOf(await open(join(folder, ".meta-harness/state.db")), "r")));
     })();
-    return (await made).trim().split("\n").map((line) => JSON.parse(line));
+    return (await made)
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
   }
   const pack = (lines) => gzipSync(lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
   const first = (lines, table) => lines.find((line) => line[0] === table)[1];
@@ -120,8 +123,16 @@ describe("a flawed archive is refused and adds nothing", () => {
     ["with a false hash", changing("blobs", { hash: hashOf("other bytes") }), "does not match its hash"],
     ["with a path for a name", changing("runs", { name: "../up" }), "name"],
     ["with an event of another run", changing("events", (_, other) => ({ branch_id: other.branchId })), "lacks"],
-    ["with a history that loops", changing("branches", (lines) => ({ base_id: first(lines, "checkpoints").id })), "itself"],
-    ["with a row twice", (lines) => pack(lines.flatMap((line) => (line[0] === "children" ? [line, line] : [line]))), "twice"],
+    [
+      "with a history that loops",
+      changing("branches", (lines) => ({ base_id: first(lines, "checkpoints").id })),
+      "itself",
+    ],
+    [
+      "with a row twice",
+      (lines) => pack(lines.flatMap((line) => (line[0] === "children" ? [line, line] : [line]))),
+      "twice",
+    ],
     [
       "with another run's id for a branch",
       (lines, other) => pack(JSON.parse(JSON.stringify(lines).replaceAll(first(lines, "branches").id, other.branchId))),

@@ -1,8 +1,9 @@
-import { lstatSync } from "node:fs";
-import { resolve } from "node:path";
+import { createWriteStream, existsSync, lstatSync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { Command, Option } from "commander";
 import type { Reader } from "../../runtime/client-api.ts";
 import { InputError } from "../../store/errors.ts";
+import { toWire } from "../../store/wire.ts";
 import { action, type Cli } from "../action.ts";
 
 type Exporter = (cli: Cli, reference: string, path: string) => Promise<void>;
@@ -57,7 +58,27 @@ const atif: Exporter = async (cli, reference, path) => {
   );
 };
 
-const EXPORTERS = { atif, harness };
+const archive: Exporter = async (cli, reference, path) => {
+  if (reference.includes("/")) throw new InputError("not_a_run", "An archive holds a whole run. Give a run's name.");
+  if (existsSync(path)) throw new InputError("output_exists", `${path} is a folder. Give -o a file's path.`);
+  const client = await cli.client();
+  const { runId } = await client.run(reference);
+  mkdirSync(dirname(path), { recursive: true });
+  // Under its own name only once it is whole.
+  const partial = `${path}.${process.pid}.partial`;
+  try {
+    const summary = await client.exportArchive(runId, createWriteStream(partial, { fd: openSync(partial, "wx") }));
+    renameSync(partial, path);
+    cli.output.result(
+      toWire({ format: "archive", path: resolve(path), ...summary }),
+      `Wrote ${summary.name} to ${path}: ${summary.branches} branches, ${summary.checkpoints} checkpoints, ${summary.events} events.`,
+    );
+  } finally {
+    rmSync(partial, { force: true });
+  }
+};
+
+const EXPORTERS = { archive, atif, harness };
 
 export const exportCommand = new Command("export")
   .description("Take out a whole run, its traces or its winning harness")
@@ -71,6 +92,10 @@ export const exportCommand = new Command("export")
   .action(
     action(async (cli, reference: string, options: { format?: keyof typeof EXPORTERS; output: string }) => {
       refuseFileAt(options.output);
-      await EXPORTERS[options.format ?? "harness"](cli, reference, options.output);
+      await EXPORTERS[options.format ?? (reference.includes("/") ? "harness" : "archive")](
+        cli,
+        reference,
+        options.output,
+      );
     }),
   );

@@ -1,3 +1,4 @@
+import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs";
 import { Command } from "commander";
 import { toWire } from "../../store/wire.ts";
 import { action, type Cli } from "../action.ts";
@@ -25,12 +26,33 @@ async function importLogs(cli: Cli, path: string, runName: string | undefined): 
   cli.output.next("detect", run.name);
 }
 
+function isGzipped(path: string): boolean {
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
+  const [file, magic] = [openSync(path, "r"), Buffer.alloc(2)];
+  readSync(file, magic);
+  closeSync(file);
+  return magic.toString("hex") === "1f8b";
+}
+
+async function importArchive(cli: Cli, path: string, runName: string | undefined): Promise<void> {
+  const client = await cli.client();
+  const summary = await client.importArchive(createReadStream(path), runName);
+  const branches = await client.branchSummaries(summary.runId);
+  const trials = branches.filter(({ kind, workflow }) => kind === "child" && /(^|-)trial$|^import$/.test(workflow));
+  cli.output.result(
+    toWire({ ...summary, trials: trials.length, skipped: [] }),
+    `Imported ${summary.name}: ${summary.branches} branches, ${summary.checkpoints} checkpoints, ${summary.events} events.`,
+  );
+  cli.output.note("Resuming, answering or forking it runs the code in the archive.");
+  cli.output.next("branches", summary.name);
+}
+
 export const importCommand = new Command("import")
   .description("Bring in Harbor jobs, ATIF files, Prime Agent logs or an archive")
   .argument("<path>", "a file, or a folder to search")
   .option("--run-name <name>", "a name for the new run")
   .action(
     action(async (cli, path: string, { runName }: { runName?: string }) => {
-      await importLogs(cli, path, runName);
+      await (isGzipped(path) ? importArchive : importLogs)(cli, path, runName);
     }),
   );

@@ -15,7 +15,6 @@ export interface Overshoot {
 
 /** Not nothing, so that no trial starts once the cap is met exactly. */
 const LEAST: Spend = { costUsd: 1e-6, tokens: 1 };
-const RECENT_EVENTS = 20_000;
 const RECENT_TRIALS = 200;
 
 export async function outsidePrice(model: ModelSpec): Promise<Price | null> {
@@ -32,9 +31,9 @@ export async function costOf(model: ModelSpec, { result, usage }: Trace): Promis
 
 /** What to reserve for a trial: as much as the dearest of the run's recent ones. */
 export async function likelySpend({ reader, runId }: HostContext): Promise<Spend> {
-  const { lastSeq, maxCostUsd, maxTokens } = await reader.run(runId);
+  const { maxCostUsd, maxTokens } = await reader.run(runId);
   if (maxCostUsd === null && maxTokens === null) return LEAST;
-  const query = { types: [TRIAL_RESULT], after: Math.max(0, lastSeq - RECENT_EVENTS), limit: RECENT_TRIALS };
+  const query = { types: [TRIAL_RESULT], last: RECENT_TRIALS };
   const trials = (await reader.events(runId, query)).map(({ data }) => data as TrialResult);
   return {
     costUsd: Math.max(LEAST.costUsd, ...trials.map((trial) => trial.cost_usd ?? 0)),

@@ -89,7 +89,14 @@ export const ROWS = {
   children: z.strictObject({ scope: id, key: json, line_id: id, shared: flag, fingerprint: text, step: z.int() }),
   waits: z.strictObject({ branch_id: id, group_index: count, line_id: id }),
   answers: z.strictObject({ scope: id, request_id: json, token: text, value: json }),
-  events: z.strictObject({ seq: count, branch_id: id, checkpoint_id: id.nullable(), type: text, data: json, at: count }),
+  events: z.strictObject({
+    seq: count,
+    branch_id: id,
+    checkpoint_id: id.nullable(),
+    type: text,
+    data: json,
+    at: count,
+  }),
   blobs: z.strictObject({ hash, deflated: flag, bytes: z.string() }),
   end: z.strictObject({}),
 };

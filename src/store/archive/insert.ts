@@ -46,7 +46,8 @@ function* refuseTakenIds(lines: readonly Line[]): Tx<void> {
   const [taken] = yield* all<{ id: string }>`
     SELECT id FROM branches WHERE id IN (SELECT value FROM json_each(${ids}))
     UNION ALL SELECT id FROM checkpoints WHERE id IN (SELECT value FROM json_each(${ids}))`;
-  if (taken) throw new InputError("id_in_use", `The archive uses the id ${taken.id}, which belongs to another run here.`);
+  if (taken)
+    throw new InputError("id_in_use", `The archive uses the id ${taken.id}, which belongs to another run here.`);
 }
 
 /** One transaction, so that a run is there whole or not at all. `token` tells a retry that its commit went through. */

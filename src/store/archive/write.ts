@@ -97,7 +97,10 @@ export async function writeArchive(store: Store, runId: string, to: Writable): P
       if (rows.length > 0) yield rows.map((row) => `${JSON.stringify([table, row], columns)}\n`).join("");
     }
     if (seq === undefined || (await lastSeq()) !== seq) {
-      throw new MetaHarnessError("run_changed", "The run moved on while it was exported. Let it end or stop its workers first.");
+      throw new MetaHarnessError(
+        "run_changed",
+        "The run moved on while it was exported. Let it end or stop its workers first.",
+      );
     }
     yield '["end",{}]\n';
   }
