@@ -4,6 +4,7 @@ import { benchmarkCommand } from "./commands/benchmark.ts";
 import { cancelCommand } from "./commands/cancel.ts";
 import { checkoutCommand } from "./commands/checkout.ts";
 import { compareCommand } from "./commands/compare.ts";
+import { demoCommand } from "./commands/demo.ts";
 import { detectCommand } from "./commands/detect.ts";
 import { diffCommand } from "./commands/diff.ts";
 import { doctorCommand } from "./commands/doctor.ts";
@@ -20,17 +21,20 @@ import { loopCommand } from "./commands/loop.ts";
 import { memoryCommand } from "./commands/memory.ts";
 import { refineCommand } from "./commands/refine.ts";
 import { replayCommand } from "./commands/replay.ts";
+import { reportCommand } from "./commands/report.ts";
 import { resumeCommand } from "./commands/resume.ts";
 import { runCommand } from "./commands/run.ts";
 import { solveCommand } from "./commands/solve.ts";
 import { tasksCommand } from "./commands/tasks.ts";
+import { tuiCommand } from "./commands/tui.ts";
 import { workerCommand } from "./commands/worker.ts";
 
 /** In the order of the help. A command's file imports its rooms inside its handler, to keep the start quick. */
 export const COMMANDS: Record<string, Command[]> = {
-  "Get started:": [initCommand],
+  "Get started:": [demoCommand, initCommand],
   "Run workflows:": [runCommand, resumeCommand, forkCommand, answerCommand, cancelCommand, workerCommand],
   "Look at runs:": [
+    tuiCommand,
     runsCommand,
     branchesCommand,
     statusCommand,
@@ -52,6 +56,6 @@ export const COMMANDS: Record<string, Command[]> = {
     solveCommand,
     harnessCommand,
   ],
-  "Move and show results:": [importCommand, exportCommand, replayCommand],
+  "Move and show results:": [importCommand, exportCommand, reportCommand, replayCommand],
   "Operate:": [doctorCommand, imageCommand],
 };

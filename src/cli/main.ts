@@ -8,6 +8,7 @@ import { InputError, MetaHarnessError, messageOf } from "../store/errors.ts";
 import { COMMANDS } from "./commands.ts";
 import { applyConfig } from "./config-flags.ts";
 import { asText } from "./output.ts";
+import { hasTerminal } from "./tui/open.ts";
 
 function inherit(command: Command, parent: Command): void {
   command.copyInheritedSettings(parent);
@@ -32,6 +33,12 @@ function buildProgram(): Command {
   return program;
 }
 
+/** With no command, and no flag but `--db`, a terminal gets the TUI and anything else the help. */
+function withDefaultCommand(args: string[]): string[] {
+  const bare = args.length === (args[0] === "--db" ? 2 : args[0]?.startsWith("--db=") ? 1 : 0);
+  return bare ? [...args, hasTerminal() ? "tui" : "--help"] : args;
+}
+
 function exitStatusOf(error: unknown): number {
   // Commander has printed its own message.
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
@@ -47,7 +54,7 @@ try {
   if (existsSync(".env")) {
     for (const [name, value] of Object.entries(parseEnv(readText(".env")))) process.env[name] ??= value;
   }
-  await buildProgram().parseAsync();
+  await buildProgram().parseAsync(withDefaultCommand(process.argv.slice(2)), { from: "user" });
 } catch (error) {
   process.exitCode = exitStatusOf(error);
 }

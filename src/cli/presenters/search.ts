@@ -76,7 +76,7 @@ function candidateRow(candidate: Candidate, { candidates, frontier, promoted }: 
   return [iteration, name, parent ?? "", ...figures, marks.filter(Boolean).join(", ")];
 }
 
-function gateLines(search: Search, { holdout, evaluation }: SearchSettings): string[] {
+export function gateLines(search: Search, { holdout, evaluation }: SearchSettings): string[] {
   if (!holdout) return ["Nothing is promoted: these scores only rank. --holdout adds a test that can promote."];
   const lines = search.looks.map(({ verdict }) => describeVerdict(verdict));
   if (search.untested) lines.push(`${search.untested.candidate} was not tested. ${search.untested.reason}`);

@@ -1,0 +1,75 @@
+// Makes the pictures in docs/pictures from real runs of the built CLI. Needs tmux and Chromium.
+// Usage: node scripts/pictures.mjs [tui] [report] [replay]
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+import { CLI, openTerminal } from "./terminal.mjs";
+import { terminalHtml } from "./terminal-html.mjs";
+
+const ROOT = resolve(import.meta.dirname, "..");
+const OUT = join(ROOT, "docs/pictures");
+const folder = mkdtempSync(join(tmpdir(), "mh-pictures-"));
+const browser = await chromium.launch({
+  executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+});
+
+/** Runs without the caller's settings, so that no key or database of theirs is used. */
+function cli(...args) {
+  const { status, stdout, stderr } = spawnSync(process.execPath, [CLI, ...args], {
+    cwd: folder,
+    env: { PATH: process.env.PATH },
+    encoding: "utf8",
+  });
+  // The simulator exits 1 when it finds the planted bug.
+  if (status !== 0 && !(args[0] === "sim" && status === 1)) throw new Error(`${args.join(" ")}: ${stderr}`);
+  return stdout;
+}
+
+async function photograph(name, height) {
+  const page = await browser.newPage({ viewport: { width: 1120, height }, offline: true });
+  await page.goto(pathToFileURL(join(folder, `${name}.html`)).href);
+  await page.screenshot({ path: join(OUT, `${name}.png`) });
+}
+
+const PICTURES = {
+  async tui() {
+    const terminal = openTerminal({ cwd: folder, columns: 100, rows: 25 });
+    try {
+      terminal.run("meta-harness demo");
+      await terminal.shows(/iteration +2 of/);
+      terminal.type("fhint=try shorter prompts\r");
+      await terminal.shows(/\(fork\) +● running/);
+      terminal.type("gx");
+      await terminal.shows(/No committed step was lost[\s\S]*gen \d→\d/);
+      const page = await browser.newPage();
+      await page.setContent(terminalHtml(terminal.screen({ colour: true })));
+      await page.locator("pre").screenshot({ path: join(OUT, "tui.png") });
+    } finally {
+      terminal.close();
+    }
+  },
+
+  async report() {
+    cli("loop", "--run-name", "tour", "--budget", "4", "--holdout", join(ROOT, "fixtures/tasks/holdout"));
+    cli("report", "tour", "-o", "report.html");
+    await photograph("report", 800);
+  },
+
+  async replay() {
+    const { bug, seed } = JSON.parse(cli("sim", "--bugs", "--json")).find(({ invariant }) => invariant === "I5");
+    cli("sim", "--seed", String(seed), "--bug", bug, "--export", "trace.json");
+    cli("replay", "trace.json", "-o", "replay.html");
+    await photograph("replay", 760);
+  },
+};
+
+try {
+  mkdirSync(OUT, { recursive: true });
+  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PICTURES)) await PICTURES[name]();
+} finally {
+  await browser.close();
+  rmSync(folder, { recursive: true, force: true });
+}

@@ -1,0 +1,15 @@
+import { Command } from "commander";
+import { action } from "../action.ts";
+import { requireTerminal } from "../tui/open.ts";
+
+export const demoCommand = new Command("demo")
+  .description("Watch a search survive the death of its worker; needs no key and leaves nothing behind")
+  .action(
+    action(async ({ output }) => {
+      requireTerminal("demo", output.command("loop", "--mock-bench"));
+      const { runDemo } = await import("../tui/demo.ts");
+      await runDemo();
+      output.note("The demo's workers and database are gone.");
+      output.next("init");
+    }),
+  );

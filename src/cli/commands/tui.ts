@@ -1,0 +1,19 @@
+import { Command } from "commander";
+import { action } from "../action.ts";
+import { openTui, requireTerminal } from "../tui/open.ts";
+
+export const tuiCommand = new Command("tui")
+  .description("Watch and steer runs in the terminal (the default there)")
+  .argument("[run]", "the run to open")
+  .action(
+    action(async (cli, run: string | undefined) => {
+      requireTerminal("tui", cli.output.command("runs"));
+      const { WorkerProcesses } = await import("../tui/worker-processes.ts");
+      await openTui({
+        client: await cli.client(),
+        run,
+        chaos: process.env.META_HARNESS_CHAOS === "1",
+        processes: new WorkerProcesses({ db: cli.db }),
+      });
+    }),
+  );

@@ -1,0 +1,74 @@
+import type { BranchSummary, Status } from "../../store/records.ts";
+
+const MAX_GUIDE_WIDTH = 16;
+
+/** A branch, or the iteration that holds a search's children. */
+export interface TreeNode {
+  id: string;
+  label: string;
+  branch: BranchSummary | undefined;
+  parent: TreeNode | undefined;
+  children: TreeNode[];
+  /** The statuses of the branches below it. */
+  below: Partial<Record<Status, number>>;
+  /** It, or something below it, shows through a fold. */
+  pinned: boolean;
+}
+
+export interface TreeRow extends TreeNode {
+  guide: string;
+  open: boolean;
+}
+
+/** What a fold never hides: work under way, and forks, which a person made. */
+const isPinned = ({ status, kind }: BranchSummary): boolean =>
+  status === "running" || status === "waiting" || kind === "fork";
+
+/** `branches` are oldest first, so a parent comes before its children. */
+export function buildTree(branches: Iterable<BranchSummary>): Map<string, TreeNode> {
+  const nodes = new Map<string, TreeNode>();
+  const add = (id: string, label: string, parent: TreeNode | undefined, branch?: BranchSummary): TreeNode => {
+    const node = { id, label, branch, parent, children: [], below: {}, pinned: branch ? isPinned(branch) : false };
+    nodes.set(id, node);
+    parent?.children.push(node);
+    return node;
+  };
+  for (const branch of branches) {
+    const parent = nodes.get(branch.parentBranchId ?? "");
+    const [, iteration, name] = (branch.kind !== "fork" && /^(\d+):(.+)/s.exec(branch.name)) || [];
+    if (parent && name) {
+      const id = `${parent.id} ${iteration}`;
+      add(branch.branchId, name, nodes.get(id) ?? add(id, `iteration ${iteration}`, parent), branch);
+    } else {
+      add(branch.branchId, branch.name, parent, branch);
+    }
+  }
+  for (const { parent, branch, below, pinned } of [...nodes.values()].reverse()) {
+    if (!parent) continue;
+    parent.pinned ||= pinned;
+    const counts = Object.entries(below) as [Status, number][];
+    if (branch) counts.push([branch.status, 1]);
+    for (const [status, count] of counts) parent.below[status] = (parent.below[status] ?? 0) + count;
+  }
+  return nodes;
+}
+
+export const opensByDefault = ({ branch }: TreeNode): boolean => branch !== undefined && branch.kind !== "child";
+
+/** The visible rows, top to bottom. It keeps a stack of its own because forks of forks nest without limit. */
+export function treeRows(nodes: Map<string, TreeNode>, isOpen: (node: TreeNode) => boolean): TreeRow[] {
+  const rows: TreeRow[] = [];
+  const roots = [...nodes.values()].filter((node) => !node.parent);
+  const stack = roots.reverse().map((node) => ({ node, guide: "", indent: "" }));
+  for (let next = stack.pop(); next; next = stack.pop()) {
+    const { node, guide, indent } = next;
+    const open = isOpen(node);
+    rows.push({ ...node, guide, open });
+    const lastFirst = node.children.filter((child) => open || child.pinned).reverse();
+    lastFirst.forEach((child, position) => {
+      const [joint, rail] = position === 0 ? ["└ ", "  "] : ["├ ", "│ "];
+      stack.push({ node: child, guide: indent + joint, indent: (indent + rail).slice(-MAX_GUIDE_WIDTH) });
+    });
+  }
+  return rows;
+}

@@ -1,0 +1,51 @@
+import type { Line } from "./text.ts";
+
+export interface Column<Item> {
+  title: string;
+  /** Columns without a width share what is left. */
+  width?: number;
+  /** Hidden in a list narrower than this. */
+  from?: number;
+  cell(item: Item): Line;
+}
+
+export interface PaneContent {
+  lines: Line[];
+  /** The line to open at. */
+  anchor?: number;
+}
+
+export interface Pane<Item> {
+  title: string;
+  load(item: Item): Promise<PaneContent>;
+}
+
+/** What the action keys work on while an item is selected. */
+export interface Target {
+  run?: string;
+  branch?: string;
+  checkpoint?: string;
+  worker?: string;
+}
+
+/** One screen: a list, and panes about its selected item. */
+export interface View<Item> {
+  title(): string;
+  empty: string;
+  /** The keys worth showing here, each with what it does. */
+  hints: Record<string, string>;
+  columns: Column<Item>[];
+  panes: Pane<Item>[];
+  /** Called at every poll, so it reads only what changed. `searching` asks for folded items too. */
+  load(searching: boolean): Promise<readonly Item[]>;
+  id(item: Item): string;
+  /** The panes are read again when this changes. */
+  version(item: Item): unknown;
+  /** What `/` looks in. */
+  text(item: Item): string;
+  target(item: Item): Target;
+  open?(item: Item): Promise<void>;
+  fold?(item: Item): void;
+  /** Unfolds whatever hides the item. */
+  reveal?(id: string): void;
+}

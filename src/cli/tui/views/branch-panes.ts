@@ -1,0 +1,50 @@
+import type { Reader } from "../../../runtime/client-api.ts";
+import { readSearch } from "../../../search/read.ts";
+import type { Branch, BranchSummary } from "../../../store/records.ts";
+import { toJson } from "../../../store/wire.ts";
+import { oneLine } from "../../output.ts";
+import { ago, facts, heading, statusSpan, textLines, valueLines } from "../format.ts";
+import { type Line, span } from "../text.ts";
+import type { PaneContent } from "../view.ts";
+import { frontierLines } from "./frontier.ts";
+
+const RECENT_EVENTS = 200;
+
+function waitingLines({ waiting }: Branch): Line[] {
+  if (!waiting) return [];
+  const requests = waiting.requests.flatMap(({ id, value }) => [[span("accent", id)], ...valueLines(value)]);
+  return [...heading(`Waiting for: ${waiting.reason.replace("_", " ")}`), ...requests];
+}
+
+export async function branchDetails(reader: Reader, branchId: string): Promise<PaneContent> {
+  const branch = await reader.status(branchId);
+  const search = await readSearch(reader, branchId);
+  const result = branch.status === "completed" && !search ? [...heading("Result"), ...valueLines(branch.result)] : [];
+  const about = `  ${branch.kind} of ${branch.workflow}, started ${ago(branch.createdAt)}`;
+  return {
+    lines: [
+      [statusSpan(branch.status), span("faint", about)],
+      ...facts({ name: branch.name, id: branch.branchId }),
+      ...(branch.error ? [...heading("Error"), ...textLines(branch.error, "bad")] : []),
+      ...(search
+        ? [
+            ...facts({ iteration: `${search.iteration} of ${search.budget}` }),
+            [],
+            ...(await frontierLines(reader, search)),
+          ]
+        : []),
+      ...waitingLines(branch),
+      ...result,
+    ],
+  };
+}
+
+export async function branchEvents(reader: Reader, { runId, branchId }: BranchSummary): Promise<PaneContent> {
+  const events = await reader.events(runId, { branchId, last: RECENT_EVENTS });
+  const lines = events.map(({ seq, type, data }) => [
+    span("faint", `${seq} `),
+    span("accent", type),
+    ` ${oneLine(toJson(data), 240)}`,
+  ]);
+  return { lines, anchor: lines.length };
+}

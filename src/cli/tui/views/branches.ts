@@ -1,0 +1,90 @@
+import type { Status } from "../../../store/records.ts";
+import { note, statusSpan } from "../format.ts";
+import type { RunWatch } from "../run-watch.ts";
+import type { Session } from "../session.ts";
+import { type Line, span } from "../text.ts";
+import { buildTree, opensByDefault, type TreeNode, type TreeRow, treeRows } from "../tree.ts";
+import type { View } from "../view.ts";
+import { branchDetails, branchEvents } from "./branch-panes.ts";
+
+const tally = ({ below }: TreeNode): Line =>
+  Object.entries(below).flatMap(([status, count]) => [" ", statusSpan(status as Status, String(count))]);
+
+function nameCell(row: TreeRow): Line {
+  const folds = row.children.length > 0;
+  const kind = row.branch?.kind === "fork" || row.branch?.kind === "successor" ? ` (${row.branch.kind})` : "";
+  return [
+    span("faint", row.guide + (!folds ? "" : row.open ? "▾ " : "▸ ")),
+    row.label,
+    span("faint", kind),
+    ...(folds && !row.open ? tally(row) : []),
+  ];
+}
+
+function leaseCell({ branch }: TreeRow): Line {
+  if (branch?.status !== "running" || branch.leaseExpiresAt === null) return [];
+  const left = branch.leaseExpiresAt - Date.now();
+  return [left > 0 ? `${(left / 1000).toFixed(1)}s` : span("bad", "expired")];
+}
+
+function fenceCell(watch: RunWatch, { branch }: TreeRow): Line {
+  if (!branch) return [];
+  const tick = watch.recentTick(branch.branchId);
+  if (tick) return [span("alert", ` gen ${tick.from}→${tick.to} `)];
+  return [span(branch.status === "running" ? "accent" : "faint", ` gen ${branch.leaseGeneration}`)];
+}
+
+export function branchesView(session: Session, watch: RunWatch): View<TreeRow> {
+  const { client } = session;
+  const opened = new Map<string, boolean>();
+  let tree: { seq: number | undefined; nodes: Map<string, TreeNode> } | undefined;
+  const fold = ({ id, open }: TreeRow): void => void opened.set(id, !open);
+  const iteration = async (row: TreeRow) => ({
+    lines: [[row.label, ...tally(row)], ...note("Space folds and unfolds it.")],
+  });
+  return {
+    title: () => "Branches",
+    empty: "This run has no branches.",
+    hints: { enter: "timeline", space: "fold", f: "fork", c: "cancel", r: "resume", a: "answer", tab: "pane" },
+    columns: [
+      { title: "BRANCH", cell: nameCell },
+      { title: "STATUS", width: 11, cell: ({ branch }) => (branch ? [statusSpan(branch.status)] : []) },
+      { title: "STEP", width: 5, from: 90, cell: ({ branch }) => [String(branch?.step ?? "")] },
+      {
+        title: "OWNER",
+        width: 10,
+        from: 70,
+        cell: ({ branch }) => [(branch?.status === "running" && branch.leaseOwner) || ""],
+      },
+      { title: "LEASE", width: 7, from: 56, cell: leaseCell },
+      { title: " FENCE", width: 11, cell: (row) => fenceCell(watch, row) },
+    ],
+    panes: [
+      { title: "Details", load: (row) => (row.branch ? branchDetails(client, row.id) : iteration(row)) },
+      { title: "Events", load: (row) => (row.branch ? branchEvents(client, row.branch) : iteration(row)) },
+    ],
+    async load(searching) {
+      if (!tree || tree.seq !== watch.seq) tree = { seq: watch.seq, nodes: buildTree(watch.branches.values()) };
+      return treeRows(tree.nodes, (node) => searching || (opened.get(node.id) ?? opensByDefault(node)));
+    },
+    id: (row) => row.id,
+    version: (row) => row.branch ?? watch.seq,
+    text: ({ label, branch }) =>
+      branch ? `${branch.name} ${branch.branchId} ${branch.status} ${branch.kind} ${branch.leaseOwner ?? ""}` : label,
+    target: ({ branch }) => ({
+      branch: branch?.branchId,
+      worker: (branch?.status === "running" && branch.leaseOwner) || undefined,
+    }),
+    fold,
+    reveal(id) {
+      const node = tree?.nodes.get(id);
+      if (node?.pinned) return;
+      for (let above = node?.parent; above; above = above.parent) opened.set(above.id, true);
+    },
+    async open(row) {
+      if (row.branch) return session.openTimeline(row.id);
+      fold(row);
+      await session.refresh();
+    },
+  };
+}
