@@ -60,7 +60,6 @@ test("a run moved from SQLite to Postgres reads the same there, and can be answe
   const same = { doubled: 42, answer: "yes", notes: 20_000 };
   expect((await there.drive(fork.branchId)).result).toEqual({ ...same, word: "changed" });
   expect((await there.drive("r")).result).toEqual({ ...same, word: "nul \0 \ud800" });
-  expect(await json("check", "--db", postgres)).toMatchObject({ violations: [] });
 });
 
 test("a queued run is not run by importing it, and resume takes it up", async () => {

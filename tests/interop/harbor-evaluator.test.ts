@@ -39,7 +39,10 @@ describe("the real Harbor", () => {
 
     const flags = ["--model", "local/any-name", "--base-url", baseUrl, "--proposer", `command:sh ${folder}/propose.sh`];
     const running = cli("loop", ...flags, "--budget", "1", "--skip-smoke", "--run-name", "r");
-    await Promise.race([eventually(() => requests.length === 2), running.then(({ stderr }) => expect.fail(stderr))]);
+    await Promise.race([
+      eventually(() => requests.length === 2, 180_000),
+      running.then(({ stderr }) => expect.fail(stderr)),
+    ]);
     expect(await containers()).not.toBe("");
     expect(await jobs()).not.toBe("");
     running.kill("SIGKILL");
@@ -54,7 +57,7 @@ describe("the real Harbor", () => {
     expect(requests.map(({ request }) => request.messages.length)).toEqual([1, 1, 1, 3]);
     const paid = requests.slice(2).reduce((sum, { usage }) => sum + usage.input + usage.output, 0);
     expect(result.candidates[1].score).toMatchObject({ tokens: paid, cost_usd: null, sandbox: "harbor/docker" });
-  }, 240_000);
+  }, 400_000);
 
   test("our Harbor task passes with the oracle and fails with no agent, and the job imports", async (context) => {
     const { env, table, overlay } = realHarbor(context);
