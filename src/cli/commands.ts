@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { answerCommand } from "./commands/answer.ts";
 import { benchmarkCommand } from "./commands/benchmark.ts";
 import { cancelCommand } from "./commands/cancel.ts";
+import { checkCommand } from "./commands/check.ts";
 import { checkoutCommand } from "./commands/checkout.ts";
 import { compareCommand } from "./commands/compare.ts";
 import { demoCommand } from "./commands/demo.ts";
@@ -19,6 +20,7 @@ import { initCommand } from "./commands/init.ts";
 import { branchesCommand, checkpointsCommand, runsCommand, showCommand, statusCommand } from "./commands/look.ts";
 import { loopCommand } from "./commands/loop.ts";
 import { memoryCommand } from "./commands/memory.ts";
+import { pruneCommand } from "./commands/prune.ts";
 import { refineCommand } from "./commands/refine.ts";
 import { replayCommand } from "./commands/replay.ts";
 import { reportCommand } from "./commands/report.ts";
@@ -57,5 +59,5 @@ export const COMMANDS: Record<string, Command[]> = {
     harnessCommand,
   ],
   "Move and show results:": [importCommand, exportCommand, reportCommand, replayCommand],
-  "Operate:": [doctorCommand, imageCommand],
+  "Operate:": [checkCommand, pruneCommand, doctorCommand, imageCommand],
 };

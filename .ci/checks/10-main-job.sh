@@ -1,0 +1,3 @@
+# The main job, as a newcomer runs it.
+npm start
+node dist/cli.js check
