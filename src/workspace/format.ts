@@ -172,7 +172,7 @@ export async function writeContent(
   return { size, chunks, hash: chunks[0] ?? (await blobs.put(Buffer.alloc(0))) };
 }
 
-async function chunksOf(reader: BlobReader, file: Pick<FileEntry, "hash" | "size">): Promise<string[]> {
+export async function chunksOf(reader: BlobReader, file: Pick<FileEntry, "hash" | "size">): Promise<string[]> {
   if (file.size <= CHUNK_BYTES) return [file.hash];
   const chunks = String((await reader.get([file.hash]))[0]).split("\n");
   if (chunks.length !== Math.ceil(file.size / CHUNK_BYTES)) throw damaged(file.hash, "a file has the wrong size");
