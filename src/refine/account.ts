@@ -32,7 +32,7 @@ function candidateLines(candidate: Candidate, state: RefineState): string[] {
   else if (problem) lines.push(`Refused: ${problem}`);
   if (score) {
     const shared = score.reuse?.shared_tokens
-      ? ` It shared ${plural(score.reuse.shared_tokens, "token")} with them.`
+      ? ` It shared ${plural(score.reuse.shared_tokens, "token")} with its parent's trials.`
       : "";
     lines.push(`Whole trials: it passed ${passes(score)}, against ${passes(startOf(state).score)} before.${shared}`);
   }

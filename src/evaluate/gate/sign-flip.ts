@@ -23,8 +23,9 @@ const isWhole = (value: number): boolean => Math.abs(value - Math.round(value)) 
 
 /** Means of passes and failures are fractions with a small common denominator. */
 function asWholeNumbers(values: readonly number[]): number[] | undefined {
+  const distinct = [...new Set(values)];
   for (let denominator = 1; denominator <= MAX_DENOMINATOR; denominator++) {
-    if (values.every((value) => isWhole(value * denominator))) {
+    if (distinct.every((value) => isWhole(value * denominator))) {
       return values.map((value) => Math.round(value * denominator));
     }
   }

@@ -11,6 +11,7 @@ const WRAPPER = /^(\w+=.*|sudo|time|env|nice|nohup|timeout|npx|if|then|else|do|w
 const LAUNCHER = /^(python[\d.]* -m|(uv|poetry|pipenv) run|(bundle|pnpm) exec)$/;
 const TEST_RUNNER =
   /^(pytest|py\.test|unittest( discover)?|nose2|tox|jest|vitest( run)?|mocha|rspec|phpunit|ctest|bats|node --test|(npm|pnpm|yarn|bun)( run)? test(:\S+)?|(go|cargo|deno|dotnet|mvn|gradlew?|mix|swift|rake|make) test|make check)(?= |$)/;
+const MAX_NAME_LENGTH = 255;
 const TEST_FILE = /(^|[/_.-])(tests?|spec)([_.-][^/]*)?\.\w+$/i;
 const NARROWING_FLAG =
   /^(-k|-t|-m|-g|-R|-run|--lf|--last-failed|--grep|--filter|--tests?|--test-?name-?pattern|-Dtest)(=|$)/i;
@@ -34,7 +35,7 @@ function testIntent(words: readonly string[]): Intent | undefined {
     return { kind: "test", focused: rest.some((word) => NARROWING_FLAG.test(word) || !WHOLE_SUITE.test(word)) };
   }
   const script = /^(python[\d.]*|node|tsx|ruby|bash|sh)$/.test(words[0] ?? "") ? words[1] : words[0];
-  if (script === undefined || !TEST_FILE.test(script)) return undefined;
+  if (script === undefined || !TEST_FILE.test(script.slice(-MAX_NAME_LENGTH))) return undefined;
   return { kind: "test", focused: !/^(.*\/)?run[_-]?(all[_-])?tests?\.\w+$/.test(script) || words.at(-1) !== script };
 }
 

@@ -26,7 +26,10 @@ const TOKEN = new RegExp(
   "sy",
 );
 
-const unquote = (word: string): string => word.replace(new RegExp(QUOTED, "gs"), (quoted) => quoted.slice(1, -1));
+const QUOTED_OR_ESCAPED = new RegExp(`\\\\.|${QUOTED.source}`, "gs");
+
+const unquote = (word: string): string =>
+  word.replace(QUOTED_OR_ESCAPED, (part) => (part.startsWith("\\") ? part.slice(1) : part.slice(1, -1)));
 
 function endOfHereDocument(script: string, from: number, marker: string): number {
   let start = from;
