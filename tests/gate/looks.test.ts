@@ -7,12 +7,12 @@ const before = async (client, branch, node) =>
   (await client.checkpoints(branch.branchId)).find(({ next }) => next.includes(node));
 
 test.for(STORES)("forks that reach the gate together share the run's looks, on %s", async (store, context) => {
-  const { client, search, drive } = await workbench(await freshDatabase(context, store));
+  const { client, search } = await workbench(await freshDatabase(context, store));
   const { evaluating, proposer, holdout, heldOutTrials } = lettersGame();
   const main = await search({ ...evaluating, proposer, holdout, budget: 1, looks: 2 });
   const forks = await client.fork((await before(client, main, "gate")).checkpointId, { count: 2 });
-  const ended = [];
-  for (const fork of forks) ended.push((await drive(fork)).result);
+  await client.work({ exitWhenIdle: true, concurrency: 4 });
+  const ended = await Promise.all(forks.map(async ({ branchId }) => (await client.status(branchId)).result));
 
   expect(main.result.looks).toMatchObject([{ verdict: { verdict: "promote", alpha: 0.025, look: 1, looks: 2 } }]);
   const [looked, refused] = ended.sort((a, b) => b.looks.length - a.looks.length);

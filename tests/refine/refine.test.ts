@@ -25,7 +25,7 @@ function withBrokenTask(ids) {
 }
 
 describe("with the scripted model", () => {
-  test("refine, killed at the gate and resumed, names a planted fault and promotes its fix on held-out tasks", async () => {
+  test("refine, stopped at the gate and resumed, names a planted fault and promotes its fix on held-out tasks", async () => {
     const { cli, json, folder } = project();
     const { client } = await evaluation(join(folder, ".meta-harness", "state.db"));
     const [tasks, holdout] = [withBrokenTask(SEARCH_TASKS), fixtureTasks("holdout", HELD_OUT_TASKS)];
