@@ -102,7 +102,9 @@ export async function runNode(host: Host, state: AgentValues, node: Stage): Prom
     for (const { type, data } of eventsOf(effect, firstUntold + offset, state.model.id, request)) host.emit(type, data);
   }
 
-  const update = { effects: journal.added, stage: position?.stage ?? node };
+  // A fork of an ended trial holds the old harness's outcome, which would route it straight to the end.
+  const reopened = state.outcome && { outcome: undefined };
+  const update = { effects: journal.added, stage: position?.stage ?? node, ...reopened };
   if (!position) return update;
   const last = journal.effects.at(-1);
   if (last) reached.set(last, { from: state, position });
