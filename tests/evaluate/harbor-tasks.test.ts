@@ -13,7 +13,7 @@ import { memoryBlobs } from "../support/memory-blobs.ts";
 import { modelServer } from "../support/model-server.ts";
 import { DOCKER_HOST, sandboxSpec, TEST_IMAGE, uniqueSleep } from "../support/sandboxes.ts";
 
-const SOLVE = "wc -w < notes.txt > /var/tmp/word-count.txt";
+const SOLVE = "wc -w < notes.txt > /tmp/word-count.txt";
 
 /** Our own task, on the tests' image. */
 function countWords(files = {}) {
@@ -91,7 +91,7 @@ describe("running", () => {
       "task.toml": '[environment]\nnetwork_mode = "no-network"',
       "environment/Dockerfile": `FROM ${TEST_IMAGE}\nWORKDIR /srv\nCOPY notes.txt .\n`,
       "tests/test.sh":
-        "#!/bin/bash\n[ -f notes.txt ] && grep -x 11 /var/tmp/word-count.txt > /logs/verifier/reward.txt",
+        "#!/bin/bash\n[ -f notes.txt ] && grep -x 11 /tmp/word-count.txt > /logs/verifier/reward.txt",
     });
     const { benchmark } = await evaluation();
     expect((await benchmark({ tasks, agent: "oracle" })).result.trials).toMatchObject([{ reward: 11 }]);
