@@ -46,7 +46,12 @@ export async function storeWorkflow(
   return workflow;
 }
 
-async function storeWorkspace(client: AppClient, blobs: Blobs, folder: string, { note }: Manners): Promise<string> {
+export async function storeWorkspace(
+  client: AppClient,
+  blobs: Blobs,
+  folder: string,
+  { note }: Manners,
+): Promise<string> {
   const { snapshotFolder } = await import("../workspace/snapshot.ts");
   const database = relative(resolve(folder), client.location);
   const ignore = database.startsWith("..") ? [] : ["", "-wal", "-shm"].map((end) => `/${database}${end}`);

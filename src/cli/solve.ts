@@ -6,11 +6,11 @@ import type { SolveValues } from "../agent/solve.ts";
 import type { AgentInput, AgentOutcome } from "../agent/state.ts";
 import { describeEvent, isTrajectoryEvent } from "../agent/trajectory.ts";
 import { startingHarnessPath } from "../agent/variants.ts";
+import { storeWorkspace } from "../app/start-workflow.ts";
 import { checkSandbox } from "../sandbox/open.ts";
 import type { SandboxMode } from "../sandbox/sandbox.ts";
 import { resolveHarness } from "../search/resolve-harness.ts";
 import { InputError } from "../store/errors.ts";
-import { snapshotFolder } from "../workspace/snapshot.ts";
 import type { Cli } from "./action.ts";
 import { foreground, type Presenter } from "./foreground.ts";
 import { oneLine, shellQuote } from "./output.ts";
@@ -41,8 +41,9 @@ export async function solve(cli: Cli, instruction: string, options: SolveOptions
   const harness = await resolveHarness(client, options.harness ?? startingHarnessPath(), draft.blobs);
   const problem = await checkHarness(draft.blobs, harness);
   if (problem) throw new InputError("bad_harness", `The harness cannot be used. ${problem}`);
-  const { tree, skipped } = await snapshotFolder(draft.blobs, options.workspace);
-  for (const { path, reason } of skipped) cli.output.note(`Left out ${path}: ${reason}`);
+  const workspace = await storeWorkspace(client, draft.blobs, options.workspace, {
+    note: (text) => cli.output.note(text),
+  });
 
   const testTimeoutMs = options.testTimeout && options.testTimeout * 1000;
   const input: AgentInput = {
@@ -54,7 +55,7 @@ export async function solve(cli: Cli, instruction: string, options: SolveOptions
     draft,
     workflow: "solve",
     input,
-    workspace: tree,
+    workspace,
     sandbox,
     runName: options.runName,
     maxCostUsd: options.maxCost,
