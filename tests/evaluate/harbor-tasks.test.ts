@@ -89,7 +89,7 @@ describe("running", () => {
     sandboxSpec(context, "docker");
     const tasks = countWords({
       "task.toml": '[environment]\nnetwork_mode = "no-network"',
-      "environment/Dockerfile": `FROM ${TEST_IMAGE}\nWORKDIR /srv\nCOPY notes.txt .\n`,
+      "environment/Dockerfile": `FROM ${TEST_IMAGE}\nWORKDIR /root\nCOPY notes.txt .\n`,
       "tests/test.sh":
         "#!/bin/bash\n[ -f notes.txt ] && grep -x 11 /tmp/word-count.txt > /logs/verifier/reward.txt",
     });
