@@ -103,6 +103,7 @@ describe("a verdict", () => {
   test("does not call a tie on few tasks equality", () => {
     const same = side("a", repeat(8, [1]));
     expect(compareSides(same, same, 0.05).summary).toContain("Up to 31% of such tasks could still differ");
+    expect(compareSides(same, same, 0.05).notes.join()).toContain("too alike to size an interval");
   });
 
   test("its noise floor is what A gains over itself one time in twenty", () => {

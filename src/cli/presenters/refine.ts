@@ -2,6 +2,7 @@ import { describeVerdict } from "../../evaluate/gate/describe.ts";
 import { describePlan, type GatePlan } from "../../evaluate/gate/plan.ts";
 import { describeFinding, describeScreening } from "../../refine/account.ts";
 import type { Finding } from "../../refine/finding.ts";
+import { hasImproved } from "../../refine/route.ts";
 import type { RefineState, Screening } from "../../refine/state.ts";
 import { readSearch, type Search } from "../../search/read.ts";
 import { viewFolder } from "../../search/view.ts";
@@ -43,7 +44,7 @@ export const refinePresenter: Presenter = {
     const line = run.branchId === branch.branchId ? run.name : branch.branchId;
     const next = state.promoted
       ? ["export", `${line}/${state.promoted}`, "--format", "harness", "-o", `${state.promoted}-harness`]
-      : state.outcome === "rejected"
+      : state.diagnosis?.open && !hasImproved(state)
         ? ["resume", line, "--budget", String(state.iteration + 1)]
         : ["tui", run.name];
     return { text: parts.join("\n\n"), next };

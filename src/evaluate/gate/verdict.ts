@@ -143,6 +143,8 @@ function notesOn(found: Omit<Verdict, "summary" | "notes">, pairs: readonly Pair
   return [
     found.fixture && "Fixture: the model or the benchmark was a stand-in, so this measures no real model.",
     found.tasks < fewest && `Fewer than ${fewest} tasks can never decide at alpha ${shortNumber(found.alpha)}.`,
+    found.interval[0] === found.interval[1] &&
+      "The differences are too alike to size an interval: do not read it as certain.",
     unscored > 0 && `Left out: ${plural(unscored, "unscored trial")}.`,
     found.left_out.length > 0 &&
       `Left out: ${plural(found.left_out.length, "task")} not scored on both sides, such as ${found.left_out[0]}.`,
