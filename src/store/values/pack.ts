@@ -4,10 +4,11 @@ import { decode } from "./decode.ts";
 import { encode } from "./encode.ts";
 import { isJsonObject, type Json, type JsonObject } from "./json.ts";
 
-/** An object or list this large becomes a blob, so that equal ones, such as a message in many lists, are stored once. */
-const CONTAINER_BLOB_BYTES = 512;
-/** A shorter string stays with the object that holds it. */
-const STRING_BLOB_BYTES = 8 * 1024;
+/** A value this large becomes a blob, so that equal ones, such as a message in many lists, are stored once. */
+const BLOB_BYTES = 512;
+/** A shorter string stays in a record of few fields, so that a message is one blob and not two. */
+const FIELD_BLOB_BYTES = 8 * 1024;
+const MOST_RECORD_FIELDS = 16;
 const REFERENCE_BYTES = 73;
 
 const hashIn = (node: Json | undefined): string | undefined =>
@@ -33,17 +34,19 @@ export class Packer {
     this.references.delete(node);
   }
 
-  pack(node: Json): Json {
+  pack(node: Json, stringBlobBytes = BLOB_BYTES): Json {
     if (typeof node !== "object" || node === null) {
       this.lastBytes = typeof node === "string" ? node.length + 2 : 6;
-      return this.lastBytes > STRING_BLOB_BYTES ? this.toBlob(node) : node;
+      return this.lastBytes > stringBlobBytes ? this.toBlob(node) : node;
     }
     const known = this.references.get(node);
     this.lastBytes = REFERENCE_BYTES;
     if (known) return known;
     let bytes = 2;
+    const keys = Array.isArray(node) ? undefined : Object.keys(node);
+    const limit = keys && keys.length <= MOST_RECORD_FIELDS ? FIELD_BLOB_BYTES : BLOB_BYTES;
     const packChild = (child: Json): Json => {
-      const packed = this.pack(child);
+      const packed = this.pack(child, limit);
       bytes += this.lastBytes + 1;
       return packed;
     };
@@ -51,13 +54,13 @@ export class Packer {
     if (Array.isArray(node)) packed = node.map(packChild);
     else {
       packed = {};
-      for (const key of Object.keys(node)) {
+      for (const key of keys ?? []) {
         bytes += key.length + 3;
         packed[key] = packChild(node[key] as Json);
       }
     }
     this.lastBytes = bytes;
-    if (bytes < CONTAINER_BLOB_BYTES) return packed;
+    if (bytes < BLOB_BYTES) return packed;
     this.structureBytes += bytes;
     const reference = this.toBlob(packed);
     this.references.set(node, reference);

@@ -1,0 +1,255 @@
+import { randomBytes } from "node:crypto";
+import { AIMessage, HumanMessage } from "@langchain/core/messages";
+import {
+  Annotation,
+  Command,
+  DeltaChannel,
+  END,
+  entrypoint,
+  getPreviousState,
+  interrupt,
+  MessagesAnnotation,
+  messagesDeltaReducer,
+  START,
+  StateGraph,
+  task,
+} from "@langchain/langgraph";
+import { describe, expect, test } from "vitest";
+import { currentBranch } from "../../src/runtime/branch-context.ts";
+import { STORES } from "../support/databases.ts";
+import { forever, gate, runtime } from "../support/runtime.ts";
+
+const list = () => Annotation({ reducer: (all, more) => all.concat(more), default: () => [] });
+const State = Annotation.Root({ log: list(), n: Annotation(), limit: Annotation(), data: Annotation() });
+const single = (node, options?) => new StateGraph(State).addNode("only", node, options).addEdge(START, "only");
+const counter = (node = ({ n }) => ({ n: n + 1, log: [n] })) =>
+  new StateGraph(State)
+    .addNode("count", node)
+    .addEdge(START, "count")
+    .addConditionalEdges("count", ({ n, limit }) => (n < limit ? "count" : END));
+const Delta = Annotation.Root({ messages: () => new DeltaChannel(messagesDeltaReducer) });
+const echo = ({ messages }) => ({ messages: [new AIMessage(`re: ${messages.at(-1).content}`)] });
+const texts = ({ messages }) => messages.map(({ content }) => content);
+
+describe.each(STORES)("LangGraph graphs on %s", (store) => {
+  test("500 steps with a fixed 1 MB field and a growing list store the field once", async (context) => {
+    const { run, client, stateAt } = await runtime(context, store, { graph: counter() });
+    const data = randomBytes(750_000).toString("base64");
+    const done = await run("graph", { n: 0, limit: 500, data });
+    const [{ bytes }] = await client.store.read(function* () {
+      const text =
+        "SELECT (SELECT sum(length(bytes)) FROM blobs) + (SELECT sum(length(state)) FROM checkpoints) AS bytes";
+      return yield { text, values: [], reads: true };
+    });
+    expect(bytes).toBeLessThan(1.25 * data.length);
+    expect(await stateAt(`${done.branchId}@321`)).toEqual({
+      n: 321,
+      limit: 500,
+      data,
+      log: done.result.log.slice(0, 321),
+    });
+  });
+
+  test("a change made in place is in the new checkpoint, and not in older ones", async (context) => {
+    const graph = counter(({ n, log, data }) => {
+      log[0].seen = n;
+      data.inner.seen = n;
+      return { n: n + 1 };
+    });
+    const { run, stateAt } = await runtime(context, store, { graph });
+    const { branchId } = await run("graph", { n: 0, limit: 2, log: [{ pad: "x".repeat(900) }], data: { inner: {} } });
+    const states = await Promise.all([0, 1, 2].map((step) => stateAt(`${branchId}@${step}`)));
+    expect(states.map(({ log, data }) => [log[0].seen, data.inner.seen])).toEqual([
+      [undefined, undefined],
+      [0, 0],
+      [1, 1],
+    ]);
+  });
+
+  test("a function in the state fails the step, naming its path", async (context) => {
+    const { run, client } = await runtime(context, store, { graph: single(() => ({ data: { onDone() {} } })) });
+    const failed = await run("graph", {});
+    expect(failed.error).toContain("data.onDone");
+    expect(await client.checkpoints(failed.branchId)).toHaveLength(1);
+  });
+
+  test("two parallel nodes each ask two questions, answered singly and out of order", async (context) => {
+    const asker = (name) => () => ({ log: [[name, interrupt(`${name}1`), interrupt(`${name}2`)]] });
+    const graph = new StateGraph(State)
+      .addNode("a", asker("a"))
+      .addNode("b", asker("b"))
+      .addEdge(START, "a")
+      .addEdge(START, "b");
+    const { run, drive, client } = await runtime(context, store, { graph });
+    let branch = await run("graph", {});
+    const open = () => branch.waiting.requests.map(({ value }) => value).sort();
+    await expect(client.answer(branch.branchId, 1)).rejects.toThrow("--id");
+    for (const [expected, question, value] of [
+      [["a1", "b1"], "b1", false],
+      [["a1", "b2"], "a1", [1, 2]],
+      [["a2", "b2"], "a2", null],
+      [["b2"], "b2", "last"],
+    ]) {
+      expect(open()).toEqual(expected);
+      const { id } = branch.waiting.requests.find((request) => request.value === question);
+      branch = await drive(client.answer(branch.branchId, value, { id }));
+    }
+    expect(branch.result.log).toEqual([
+      ["a", [1, 2], null],
+      ["b", false, "last"],
+    ]);
+  });
+
+  test("a fork at an interrupt inside a subgraph asks for itself, with its mod", async (context) => {
+    const inner = new StateGraph(State)
+      .addNode("prepare", () => ({ n: 1 }))
+      .addNode("ask", ({ n }) => ({ data: [n, interrupt(n)] }))
+      .addEdge(START, "prepare")
+      .addEdge("prepare", "ask");
+    const { run, drive, client } = await runtime(context, store, { graph: single(inner.compile()) });
+    const original = await run("graph", {});
+    expect((await client.checkpoint(original.headCheckpointId)).next).toEqual(["only/ask"]);
+    const modded = await drive(client.fork(original.headCheckpointId, { mods: { n: 5 } }));
+    const updated = await drive(client.fork(original.headCheckpointId, { update: { n: 7 } }));
+    const results = [];
+    for (const [index, { branchId }] of [original, modded, updated].entries())
+      results.push((await drive(client.answer(branchId, index))).result.data);
+    expect(results).toEqual([
+      [1, 0],
+      [5, 1],
+      [7, 2],
+    ]);
+  });
+
+  test("--mod bypasses reducers, --update goes through them, and a finished graph runs on", async (context) => {
+    const { run, drive, client } = await runtime(context, store, { graph: counter() });
+    const { branchId, headCheckpointId } = await run("graph", { n: 0, limit: 2 });
+    expect((await drive(client.fork(`${branchId}@1`, { mods: { log: ["x"] } }))).result.log).toEqual(["x", 1]);
+    expect((await drive(client.fork(`${branchId}@1`, { update: { log: ["x"] } }))).result.log).toEqual([0, "x", 1]);
+    expect((await drive(client.fork(headCheckpointId, { mods: { limit: 4 } }))).result.log).toEqual([0, 1, 2, 3]);
+    await expect(client.fork(headCheckpointId, { mods: { limt: 4 } })).rejects.toThrow(
+      "Its keys are: log, n, limit, data",
+    );
+  });
+
+  test("--update keeps the way that a Command chose", async (context) => {
+    const graph = single(() => new Command({ goto: "after" }), { ends: ["after"] }).addNode("after", ({ n }) => ({
+      data: n,
+    }));
+    const { run, drive, client } = await runtime(context, store, { graph });
+    const { branchId } = await run("graph", { n: 1 });
+    expect((await drive(client.fork(`${branchId}@1`, { update: { n: 2 } }))).result.data).toBe(2);
+  });
+
+  test("a fork of a delta channel's first checkpoint and its parent do not see each other's messages", async (context) => {
+    const graph = new StateGraph(Delta).addNode("echo", echo).addEdge(START, "echo");
+    const { run, drive, client, stateAt } = await runtime(context, store, { graph });
+    const parent = await run("graph", { messages: [new HumanMessage("one")] });
+    const fork = await drive(
+      client.fork(`${parent.branchId}@0`, { update: { messages: [{ role: "user", content: "two" }] } }),
+    );
+    const turn = await drive(client.nextTurn(parent.branchId, { input: { messages: [new HumanMessage("three")] } }));
+    expect(texts(fork.result)).toEqual(["one", "two", "re: two"]);
+    expect(texts(turn.result)).toEqual(["one", "re: one", "three", "re: three"]);
+    expect(texts(await stateAt(parent.headCheckpointId))).toEqual(["one", "re: one"]);
+  });
+
+  test("a delta channel survives a resume in a subgraph that a node calls by hand", async (context) => {
+    const inner = new StateGraph(Delta)
+      .addNode("echo", echo)
+      .addNode("ask", () => ({ messages: [new HumanMessage(interrupt("more?"))] }))
+      .addEdge(START, "echo")
+      .addEdge("echo", "ask")
+      .compile();
+    const graph = single(async () => ({ data: texts(await inner.invoke({ messages: [new HumanMessage("one")] })) }));
+    const { run, drive, client } = await runtime(context, store, { graph });
+    expect((await drive(client.answer((await run("graph", {})).branchId, "two"))).result.data).toEqual([
+      "one",
+      "re: one",
+      "two",
+    ]);
+  });
+
+  test("a breakpoint waits for an answer, also in a fork from that checkpoint", async (context) => {
+    const graph = single(() => ({ data: "sent" })).compile({ interruptBefore: ["only"] });
+    const { run, drive, client } = await runtime(context, store, { graph });
+    const waiting = await run("graph", {});
+    expect((await drive(client.fork(`${waiting.branchId}@0`))).waiting.requests[0].value).toEqual({
+      before: ["only"],
+      after: [],
+    });
+    expect((await drive(client.answer(waiting.branchId, true))).result.data).toBe("sent");
+  });
+
+  test("after a failure, a resume runs the node that failed and not its finished sibling", async (context) => {
+    const ran = [];
+    const siblingSaved = gate();
+    const graph = new StateGraph(State)
+      .addNode("sound", () => siblingSaved.open(ran.push("sound")) ?? { log: ["sound"] })
+      .addNode("flaky", () => siblingSaved.then(() => new Promise(setImmediate)).then(() => ({ log: ["flaky"] })))
+      .addNode("after", () => ({ log: ["after"] }))
+      .addEdge(START, "sound")
+      .addEdge(START, "flaky")
+      // The edge throws after the node's own writes, which must not pass for a finished node.
+      .addConditionalEdges("flaky", () => (ran.push("edge") < 3 ? Promise.reject(new Error("no luck")) : "after"));
+    const { run, drive, client } = await runtime(context, store, { graph });
+    const failed = await run("graph", {});
+    expect(failed.error).toBe("no luck");
+    expect((await drive(client.resume(failed.branchId))).result.log).toEqual(["flaky", "sound", "after"]);
+    expect(ran).toEqual(["sound", "edge", "edge"]);
+  });
+
+  test("the functional API saves each task before the next starts, and remembers the last turn", async (context) => {
+    const ran = [];
+    const reached = gate();
+    const work = task("work", (n) => (ran.push(n) === 2 ? (reached.open() ?? forever()) : n));
+    const graph = entrypoint("main", async (n) => (getPreviousState() ?? 0) + (await work(n)) + (await work(n + 1)));
+    const { start, drive, driveUntil, client } = await runtime(context, store, { graph });
+    const queued = await start("graph", 1);
+    await driveUntil(queued, reached);
+    expect([(await drive(queued)).result, ran]).toEqual([3, [1, 2, 2]]);
+    expect((await drive(client.nextTurn(queued.branchId, { input: 10 }))).result).toBe(24);
+  });
+
+  test("config.store outlives runs, and configurable values reach the nodes", async (context) => {
+    const graph = single(async (_, { store: items, configurable: { user } }) => {
+      const earlier = await items.search(["notes"], { filter: { user } });
+      await items.put(["notes", "all"], `note-${user}-${earlier.length}`, { user });
+      return { data: [earlier.map(({ key }) => key)] };
+    });
+    const { run } = await runtime(context, store, { graph });
+    for (const user of ["a", "b"]) await run("graph", {}, { config: { user } });
+    expect((await run("graph", {}, { config: { user: "a" } })).result.data).toEqual([["note-a-0"]]);
+  });
+
+  test("a node joins children without a slot, and its events are logged once", async (context) => {
+    const child = new StateGraph(MessagesAnnotation).addNode("echo", echo).addEdge(START, "echo");
+    const graph = single(async () => {
+      const { emit, spawn, join } = currentBranch();
+      emit("asking");
+      return { data: texts(await join(await spawn("helper", "child", { messages: [new HumanMessage("hi")] }))) };
+    });
+    const { start, drive, eventsOf } = await runtime(context, store, { graph, child });
+    const done = await drive(start("graph", {}), { concurrency: 1 });
+    expect(done.result.data).toEqual(["hi", "re: hi"]);
+    expect(await eventsOf(done, "asking")).toHaveLength(1);
+  });
+
+  test("a retry policy's second attempt says so in the stream, and chunks stay out of the log", async (context) => {
+    let attempts = 0;
+    const node = (_, { writer }) =>
+      writer(`token ${++attempts}`) ?? (attempts < 2 ? Promise.reject(new Error("again")) : {});
+    const graph = single(node, { retryPolicy: { initialInterval: 1, jitter: false, logWarning: false } });
+    const { start, drive, client } = await runtime(context, store, { graph });
+    const chunks = [];
+    const done = await drive(
+      client.streaming(start("graph", {}), { modes: ["custom"], send: (...chunk) => chunks.push(chunk) }),
+    );
+    expect(chunks).toEqual([
+      ["custom", "token 1"],
+      ["retry", { step: "only", attempt: 2 }],
+      ["custom", "token 2"],
+    ]);
+    expect(JSON.stringify(await client.events(done.runId))).not.toContain("token");
+  });
+});
