@@ -12,6 +12,7 @@ await build({
     cli: "src/cli/main.ts",
     index: "src/index.ts",
     heartbeat: "src/app/heartbeat/thread.ts",
+    sim: "src/sim/thread.ts",
   },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",

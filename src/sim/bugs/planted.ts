@@ -1,0 +1,166 @@
+import { claim, findWork, reconcile } from "../../store/operations/claim.ts";
+import { type Change, commit, type Lease } from "../../store/operations/commit.ts";
+import { cancel } from "../../store/operations/control.ts";
+import { listEvents } from "../../store/operations/events.ts";
+import { loadBranch } from "../../store/operations/state.ts";
+import { lostLeases } from "../../store/operations/workers.ts";
+import type { Call } from "../../store/store.ts";
+import type { Disk } from "../../workspace/disk.ts";
+import { WorkingCopy } from "../../workspace/working-copy.ts";
+import type { Violation } from "../journal.ts";
+import { type Applied, forgingBranch, replacingSql, rewriting, rewritten, type Sabotage } from "./sabotage.ts";
+
+export interface Bug {
+  /** The checker that must catch it. Others may too. */
+  invariant: Violation["invariant"];
+  plant(applied: Applied): Sabotage;
+}
+
+const leaseOf = ({ args }: Call<unknown>): Lease => args[0] as Lease;
+
+const isPlainCheckpoint = ({ name, args }: Call<unknown>): boolean => {
+  const { entries = [], outcome } = (args[1] ?? {}) as Change;
+  return name === commit.name && !outcome && entries.some((entry) => "state" in entry);
+};
+
+const unfenced = <Result>(call: Call<Result>, applied: Applied): Call<Result> =>
+  rewritten(
+    call,
+    forgingBranch(applied, () => ({ status: "running", fence: leaseOf(call).fence })),
+  );
+
+/** The lease is checked in one transaction, and the checkpoint appended in the next. */
+const checkThenAppend = (applied: Applied): Sabotage => ({
+  database: (real) => ({
+    ...real,
+    async attempt(call) {
+      if (!isPlainCheckpoint(call)) return real.attempt(call);
+      const start = (): ReturnType<typeof lostLeases> => lostLeases([leaseOf(call)]);
+      const lost = await real.attempt({ name: "checkLease", args: [], mode: "read", start });
+      return real.attempt(lost.length > 0 ? call : unfenced(call, applied));
+    },
+  }),
+});
+
+const unfencedCheckpoint = (applied: Applied): Sabotage => ({
+  database: (real) => ({
+    ...real,
+    attempt: (call) => real.attempt(isPlainCheckpoint(call) ? unfenced(call, applied) : call),
+  }),
+});
+
+const droppedField = (applied: Applied): Sabotage =>
+  rewriting(loadBranch, () => ({
+    rows: (rows) =>
+      rows.map((row) => {
+        if (typeof row.state !== "string") return row;
+        const state = row.state.replace(/"salt":"[^"]*",/, "");
+        if (state !== row.state) applied();
+        return { ...row, state };
+      }),
+  }));
+
+function claimCancelled(applied: Applied): Sabotage {
+  const finds = replacingSql(findWork, "queue_rank IS NOT NULL", "(queue_rank IS NOT NULL OR status = 'cancelled')");
+  const takes = rewriting(claim, () =>
+    forgingBranch(applied, (row) => (row.status === "cancelled" ? { status: "created", queue_rank: 0 } : undefined)),
+  );
+  return { database: (real) => takes.database?.(finds(() => {}).database?.(real) ?? real) ?? real };
+}
+
+/** Claims of one tree share a folder, and a restore writes over what is there. */
+const dirtyRestore = (applied: Applied): Sabotage => ({
+  ports(real, { disk }) {
+    const createFile: Disk["createFile"] = (path, mode, bytes) => {
+      if (disk.stat(path)) applied();
+      disk.remove(path);
+      disk.createFile(path, mode, bytes);
+    };
+    const careless = { ...disk, createFile, remove: () => {} };
+    return { ...real, openWorkspace: (blobs, tree) => WorkingCopy.open(blobs, tree, `/${tree}`, careless) };
+  },
+});
+
+/** A snapshot takes a file of the same size for unchanged. */
+const sizeOnlySnapshot = (applied: Applied): Sabotage => ({
+  ports(real, { disk }) {
+    const stat: Disk["stat"] = (path) => {
+      const found = disk.stat(path);
+      if (!found || !(found.mode & 0o100000)) return found;
+      applied();
+      return { ...found, ctimeMs: -1 };
+    };
+    const openWorkspace: typeof real.openWorkspace = (blobs, tree) =>
+      WorkingCopy.open(blobs, tree, `/${real.random.id()}`, { ...disk, stat });
+    return { ...real, openWorkspace };
+  },
+});
+
+const noPolling = (applied: Applied): Sabotage => ({
+  ports(real, { pollMs }) {
+    const after: typeof real.clock.after = (ms, fire) => {
+      if (ms !== pollMs) return real.clock.after(ms, fire);
+      applied();
+      return () => {};
+    };
+    return { ...real, clock: { nowMs: () => real.clock.nowMs(), after } };
+  },
+});
+
+const PARENT_OF_FORK = "(SELECT CASE kind WHEN 'fork' THEN parent_id ELSE id END FROM branches WHERE id = ?)";
+
+export const BUGS: Record<string, Bug> = {
+  "check-then-append": { invariant: "I1", plant: checkThenAppend },
+  "stale-resume": {
+    invariant: "I1",
+    plant: replacingSql(
+      loadBranch,
+      "newest.id = ?",
+      "newest.id = (SELECT coalesce(parent_id, id) FROM checkpoints WHERE id = ?)",
+    ),
+  },
+  "retry-commits-again": {
+    invariant: "I1",
+    plant: (applied) =>
+      rewriting(commit, ({ args }) => ({
+        ...forgingBranch(applied, (row) =>
+          row.last_commit === (args[1] as Change).id ? { last_commit: "" } : undefined,
+        ),
+        statement: (statement) => ({
+          ...statement,
+          text: statement.text.replace("INSERT INTO checkpoints", "INSERT OR IGNORE INTO checkpoints"),
+        }),
+      })),
+  },
+  "no-requeue": {
+    invariant: "I2",
+    plant: replacingSql(reconcile, /^UPDATE branches SET status = 'created'.*/, "$& AND FALSE"),
+  },
+  "dropped-field": { invariant: "I3", plant: droppedField },
+  "fork-writes-parent": {
+    invariant: "I4",
+    plant: replacingSql(
+      commit,
+      /^INSERT (INTO checkpoints .* VALUES \(\?, \?,) \?/,
+      `INSERT OR REPLACE $1 ${PARENT_OF_FORK}`,
+    ),
+  },
+  "unfenced-checkpoint": { invariant: "I5", plant: unfencedCheckpoint },
+  "claim-live-lease": {
+    invariant: "I5",
+    plant: (applied) =>
+      rewriting(claim, () =>
+        forgingBranch(applied, (row) => (row.status === "running" ? { lease_expires_at: 0 } : undefined)),
+      ),
+  },
+  "claim-cancelled": { invariant: "I6", plant: claimCancelled },
+  "cancel-spares-children": { invariant: "I6", plant: replacingSql(cancel, "c.shared = 0", "FALSE") },
+  "newest-event-only": {
+    invariant: "I7",
+    plant: replacingSql(listEvents, "ORDER BY seq ASC LIMIT ?", "ORDER BY seq DESC LIMIT min(?, 1)"),
+  },
+  "dirty-restore": { invariant: "I8", plant: dirtyRestore },
+  "size-only-snapshot": { invariant: "I8", plant: sizeOnlySnapshot },
+  "no-polling": { invariant: "I9", plant: noPolling },
+  "lost-wakeup": { invariant: "I9", plant: replacingSql(commit, " AND ended_at IS NULL RETURNING", " RETURNING") },
+};
