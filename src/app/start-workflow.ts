@@ -38,7 +38,7 @@ export async function storeWorkflow(
   file: string,
   { include, loadFirst, note }: Pick<RunOptions, "include"> & Manners,
 ): Promise<WorkflowRef> {
-  const { storeCode } = await import("../runtime/code/bundle.ts");
+  const { storeCode } = await import("../runtime/code/store-code.ts");
   const { workflow, included } = await storeCode(blobs, file, { include, fallbackModules: assetPath("node_modules") });
   if (included.length > 0)
     note?.(`Stored with the code: ${included.slice(0, 5).join(", ")}${included.length > 5 ? ", …" : ""}`);

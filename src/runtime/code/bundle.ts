@@ -1,34 +1,14 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
-import { dirname, extname, isAbsolute, join, relative, resolve } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, extname, isAbsolute, join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type BuildFailure, build, type Loader, type Plugin, transform } from "esbuild";
-import type { Blobs } from "../../store/blobs.ts";
 import { InputError } from "../../store/errors.ts";
-import { buildTree, type FileSpec } from "../../workspace/tree.ts";
-import type { WorkflowRef } from "../client-api.ts";
-import { BUNDLE_FILE, FILES_FOLDER, HOSTS, MANIFEST_FILE, type Manifest } from "./format.ts";
-import { filesToInclude } from "./includes.ts";
-import { checkLangChainVersions } from "./versions.ts";
+import { BUNDLE_FILE, HOSTS } from "./format.ts";
 
 /** Modules that the worker hands to the bundle: one copy of each must serve the user's code and ours. */
 const HOST_MODULE = /^(meta-harness|(node:)?fs(\/promises)?|@langchain\/(core|langgraph|langgraph-checkpoint)(\/.*)?)$/;
 const OWN_LOCATION = /import\.meta\.(url|dirname|filename)|__(dir|file)name/;
 const LOADERS: Record<string, Loader> = { ".ts": "ts", ".mts": "ts", ".cts": "ts", ".tsx": "tsx", ".jsx": "jsx" };
-
-export interface BundleOptions {
-  /** Globs of files that the code reads. */
-  include?: readonly string[];
-  /** Where to find packages that the project does not have. */
-  fallbackModules?: string;
-}
-
-/** `FILE:name` picks an export. */
-function splitTarget(target: string): { entry: string; name: string | undefined } {
-  const [, file, name] = existsSync(target) ? [] : (/^(.+):([\w$]+)$/.exec(target) ?? []);
-  const entry = resolve(file ?? target);
-  if (statSync(entry, { throwIfNoEntry: false })?.isFile()) return { entry, name };
-  throw new InputError("no_such_file", `There is no file ${file ?? target}. Give the path of a workflow's file.`);
-}
 
 function isNativePackage(path: string): boolean {
   const folder = /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0];
@@ -94,24 +74,16 @@ function explain(failure: unknown, file: string): unknown {
   return new InputError("bad_workflow", `Cannot build ${where}: ${first.text}.${hint}`, { cause: failure });
 }
 
-function chooseExport(exports: readonly string[], name: string | undefined, file: string): string {
-  const chosen = name ?? (exports.includes("graph") && !exports.includes("default") ? "graph" : "default");
-  if (exports.includes(chosen)) return chosen;
-  const offer =
-    exports.length > 0 ? `Pick one with ${file}:NAME, from: ${exports.join(", ")}.` : "Export a graph or a workflow.";
-  throw new InputError("no_such_export", `${file} has no ${name ? `export "${name}"` : "default export"}. ${offer}`);
+export interface Bundle {
+  code: Uint8Array;
+  exports: string[];
+  hostModules: Set<string>;
+  /** The text of the project's own files, by path. */
+  sources: Map<string, string>;
 }
 
-/** Stores a workflow's code, its packages and the files that it reads, so that any worker can run it. */
-export async function storeCode(
-  blobs: Blobs,
-  target: string,
-  options: BundleOptions = {},
-): Promise<{ workflow: Extract<WorkflowRef, { code: string }>; included: string[] }> {
-  const { entry, name } = splitTarget(target);
-  const cwd = process.cwd();
-  const root = relative(cwd, entry).startsWith("..") ? dirname(entry) : cwd;
-  const file = relative(root, entry);
+/** One module that holds the entry and all that it imports, apart from what the worker hands it. */
+export async function bundle(entry: string, root: string, fallbackModules: string | undefined): Promise<Bundle> {
   const [hostModules, sources] = [new Set<string>(), new Map<string, string>()];
   const built = await build({
     entryPoints: [entry],
@@ -125,21 +97,12 @@ export async function storeCode(
     target: "node20",
     keepNames: true,
     logLevel: "silent",
-    nodePaths: options.fallbackModules ? [options.fallbackModules] : [],
+    nodePaths: fallbackModules ? [fallbackModules] : [],
     plugins: [hostPlugin(hostModules, sources)],
     banner: {
       js: `const __metaHarnessHost = globalThis[Symbol.for(${JSON.stringify(HOSTS.description)})].get(import.meta.url), require = __metaHarnessHost.require;`,
     },
-  }).catch((failure: unknown) => Promise.reject(explain(failure, file)));
-  checkLangChainVersions(entry, hostModules);
-
-  const chosen = chooseExport(built.metafile.outputs[BUNDLE_FILE]?.exports ?? [], name, file);
-  const included = await filesToInclude(root, sources, options.include ?? []);
-  const manifest: Manifest = { entry, root, cwd, hostModules: [...hostModules].sort(), included };
-  const files = new Map<string, FileSpec>([
-    [BUNDLE_FILE, built.outputFiles[0]?.contents as Uint8Array],
-    [MANIFEST_FILE, JSON.stringify(manifest)],
-    ...included.map((path): [string, FileSpec] => [`${FILES_FOLDER}/${path}`, readFileSync(join(root, path))]),
-  ]);
-  return { workflow: { code: await buildTree(blobs, files), export: chosen, file }, included };
+  }).catch((failure: unknown) => Promise.reject(explain(failure, relative(root, entry))));
+  const exports = built.metafile.outputs[BUNDLE_FILE]?.exports ?? [];
+  return { code: built.outputFiles[0]?.contents as Uint8Array, exports, hostModules, sources };
 }

@@ -1,0 +1,90 @@
+// meta-harness through its public library, with its defaults.
+import { setTimeout as delay } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { connect } from "meta-harness";
+import { COUNTER_STEPS, FORK_AT, MESSAGES, QUEUED, seconds, timeFork, WORKFLOW_STEPS } from "./shapes.mjs";
+import { storedBytes } from "./sizes.mjs";
+
+const file = (name) => fileURLToPath(new URL(name, import.meta.url));
+const STEPS = file("steps.mjs");
+
+async function complete(client, target, input) {
+  const branch = await client.invoke(target, input);
+  if (branch.status !== "completed") throw new Error(branch.error);
+  return branch;
+}
+
+async function rate(db, target, inputOf, steps) {
+  const client = connect({ db });
+  await complete(client, target, inputOf(200));
+  return { perSecond: steps / (await seconds(() => complete(client, target, inputOf(steps)))) };
+}
+
+export const counter = (db) => rate(db, `${file("graphs.mjs")}:counter`, (limit) => ({ n: 0, limit }), COUNTER_STEPS);
+export const steps = (db) => rate(db, STEPS, (count) => count, WORKFLOW_STEPS);
+
+export async function queued(db) {
+  const client = connect({ db });
+  await complete(client, STEPS, 200);
+  const took = await seconds(async () => {
+    await Promise.all(Array.from({ length: QUEUED.workflows }, () => client.start(STEPS, QUEUED.steps)));
+    await client.work({ concurrency: QUEUED.concurrency, exitWhenIdle: true });
+  });
+  if ((await client.runs()).some(({ status }) => status !== "completed"))
+    throw new Error("a workflow did not complete");
+  return { perSecond: QUEUED.workflows / took };
+}
+
+export async function transcript(db, limit = MESSAGES) {
+  const client = connect({ db });
+  const target = `${file("graphs.mjs")}:transcript`;
+  await complete(client, target, { n: 0, limit: 1 });
+  let branch;
+  const took = await seconds(async () => {
+    branch = await complete(client, target, { n: 0, limit });
+  });
+  const bytes = await storedBytes(db);
+  if (limit !== MESSAGES) return { seconds: took, megabytes: bytes / 1e6 };
+  const listMs = 1000 * (await seconds(() => client.checkpoints(branch.branchId)));
+  const fork = () => client.fork(`${branch.branchId}@${FORK_AT}`);
+  const timed = await timeFork(fork, ({ branchId }) => client.drive(branchId));
+  // Both stores grow by whole pages, so one fork's size is the mean of many.
+  const before = await storedBytes(db);
+  for (let n = 0; n < 100; n++) await fork();
+  return {
+    seconds: took,
+    megabytes: bytes / 1e6,
+    listMs,
+    ...timed,
+    forkKilobytes: ((await storedBytes(db)) - before) / 100 / 1e3,
+  };
+}
+
+export const longTranscript = (db) => transcript(db, 10 * MESSAGES);
+
+/** What a step and a claim cost at ten times the size, and what a worker costs afterwards. */
+export async function scaling(db) {
+  const client = connect({ db });
+  await complete(client, STEPS, 1000);
+  const perStep = async (count) => (await seconds(() => complete(client, STEPS, count))) / count;
+  const stepRatio = 1 / ((await perStep(1000)) / (await perStep(10_000)));
+  const { headCheckpointId } = await complete(client, STEPS, 1);
+  const stopper = new AbortController();
+  const heapMegabytes = () => globalThis.gc() ?? process.memoryUsage().heapUsed / 1e6;
+  async function perBranch(count) {
+    for (let n = 0; n < count; n++) await client.fork(headCheckpointId);
+    return (await seconds(() => client.work({ exitWhenIdle: true }))) / count;
+  }
+  const small = await perBranch(1000);
+  const working = heapMegabytes();
+  const claimRatio = (await perBranch(10_000)) / small;
+  const heapGrowthMegabytes = heapMegabytes() - working;
+  const idling = client.work({ signal: stopper.signal });
+  await delay(2000);
+  const before = process.cpuUsage();
+  await delay(8000);
+  const { user, system } = process.cpuUsage(before);
+  stopper.abort();
+  await idling;
+  return { stepRatio, claimRatio, heapGrowthMegabytes, idleCpuPercent: (user + system) / 8e4 };
+}
