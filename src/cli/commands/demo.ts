@@ -7,6 +7,7 @@ export const demoCommand = new Command("demo")
   .action(
     action(async ({ output }) => {
       requireTerminal("demo", output.command("loop", "--mock-bench"));
+      output.note("Starting two workers and a mock search in a temporary folder.");
       const { runDemo } = await import("../tui/demo.ts");
       await runDemo();
       output.note("The demo's workers and database are gone.");

@@ -6,6 +6,7 @@ import { killWorker } from "../../app/chaos.ts";
 import { type AppClient, openClient } from "../../app/client.ts";
 import { searchRequest } from "../../search/start.ts";
 import { messageOf } from "../../store/errors.ts";
+import { isEnded } from "../../store/records.ts";
 import { openTui } from "./open.ts";
 import { WorkerProcesses } from "./worker-processes.ts";
 
@@ -32,7 +33,7 @@ class Director {
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       await this.look().catch((error) => {
-        this.banner = `The demo is stuck: ${messageOf(error)}`;
+        this.banner = messageOf(error);
       });
       await sleep(LOOK_EVERY_MS);
     }
@@ -45,18 +46,18 @@ class Director {
 
   private async look(): Promise<void> {
     if (this.started === 0) this.startWorkers();
-    const running = (await this.client.branchSummaries(RUN)).filter(({ status }) => status === "running");
+    const { status, leaseOwner, leaseGeneration } = await this.client.status(RUN);
     if (this.workers.count < WORKERS) {
-      this.banner = "A worker is dead. Watch its lease run out, and the other take over.";
+      this.banner = "A worker is dead. Its leases run out, and then the other takes over.";
       this.replaceAt ??= Date.now() + REPLACE_AFTER_MS;
       if (Date.now() > this.replaceAt) this.startWorkers();
-    } else if (this.started > WORKERS) {
-      this.banner = "No committed step was lost. Try x again, Enter then f to fork, or 4 for scores.";
-    } else if (running[0]?.leaseOwner) {
+    } else if (leaseGeneration > 1 || isEnded(status)) {
+      this.banner = "Now try 4 for scores, Enter then f to fork from any step, or x to kill again.";
+    } else if (leaseOwner) {
       this.killAt ??= Date.now() + OWN_KILL_AFTER_MS;
-      const seconds = Math.ceil((this.killAt - Date.now()) / 1000);
-      this.banner = `Press x to kill the worker that holds the lease, or the demo will in ${Math.max(0, seconds)} s.`;
-      if (seconds <= 0) await killWorker(this.client, running[0].leaseOwner);
+      const seconds = Math.max(0, Math.ceil((this.killAt - Date.now()) / 1000));
+      this.banner = `Press x to kill the worker that holds the lease, or the demo will in ${seconds} s.`;
+      if (seconds === 0) await killWorker(this.client, leaseOwner);
     }
   }
 }
@@ -64,7 +65,7 @@ class Director {
 export async function runDemo(): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), "meta-harness-demo-"));
   const db = join(folder, "state.db");
-  const processes = new WorkerProcesses({ db, cwd: folder, flags: ["--lease-ttl", String(LEASE_SECONDS)] });
+  const processes = new WorkerProcesses({ db, folder, flags: ["--lease-ttl", String(LEASE_SECONDS)] });
   // On exit, so that it also happens when the terminal is closed under us.
   process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 

@@ -6,7 +6,8 @@ const STOP_GRACE_MS = 5_000;
 
 export interface WorkerSettings {
   db: string | undefined;
-  cwd?: string;
+  /** Where they run and keep their temporary files. */
+  folder?: string;
   flags?: string[];
 }
 
@@ -29,12 +30,12 @@ export class WorkerProcesses {
 
   start(...flags: string[]): void {
     if (this.stopped) return;
-    const { db, cwd, flags: shared = [] } = this.settings;
+    const { db, folder, flags: shared = [] } = this.settings;
     const script = isSea() ? [] : process.argv.slice(1, 2);
     const child = spawn(process.execPath, [...script, "worker", ...shared, ...flags], {
-      cwd,
+      cwd: folder,
       // Not a flag: a URL's password would show in the list of processes.
-      env: { ...process.env, META_HARNESS_DB: db },
+      env: { ...process.env, META_HARNESS_DB: db, ...(folder && { TMPDIR: folder }) },
       stdio: ["ignore", "ignore", "pipe"],
     });
     let lastWords = "";

@@ -3,7 +3,7 @@ import { readSearch } from "../../../search/read.ts";
 import type { Branch, BranchSummary } from "../../../store/records.ts";
 import { toJson } from "../../../store/wire.ts";
 import { oneLine } from "../../output.ts";
-import { ago, facts, heading, statusSpan, textLines, valueLines } from "../format.ts";
+import { ago, heading, note, statusSpan, textLines, valueLines } from "../format.ts";
 import { type Line, span } from "../text.ts";
 import type { PaneContent } from "../view.ts";
 import { frontierLines } from "./frontier.ts";
@@ -11,7 +11,7 @@ import { frontierLines } from "./frontier.ts";
 const RECENT_EVENTS = 200;
 
 function waitingLines({ waiting }: Branch): Line[] {
-  if (!waiting) return [];
+  if (!waiting || waiting.reason === "children") return [];
   const requests = waiting.requests.flatMap(({ id, value }) => [[span("accent", id)], ...valueLines(value)]);
   return [...heading(`Waiting for: ${waiting.reason.replace("_", " ")}`), ...requests];
 }
@@ -20,20 +20,14 @@ export async function branchDetails(reader: Reader, branchId: string): Promise<P
   const branch = await reader.status(branchId);
   const search = await readSearch(reader, branchId);
   const result = branch.status === "completed" && !search ? [...heading("Result"), ...valueLines(branch.result)] : [];
-  const about = `  ${branch.kind} of ${branch.workflow}, started ${ago(branch.createdAt)}`;
+  const progress = search ? `, iteration ${search.iteration} of ${search.budget}` : "";
   return {
     lines: [
-      [statusSpan(branch.status), span("faint", about)],
-      ...facts({ name: branch.name, id: branch.branchId }),
+      [statusSpan(branch.status), `  ${branch.name}${progress}`],
+      ...note(`${branch.kind} ${branch.branchId} runs ${branch.workflow}; started ${ago(branch.createdAt)}`),
       ...(branch.error ? [...heading("Error"), ...textLines(branch.error, "bad")] : []),
-      ...(search
-        ? [
-            ...facts({ iteration: `${search.iteration} of ${search.budget}` }),
-            [],
-            ...(await frontierLines(reader, search)),
-          ]
-        : []),
       ...waitingLines(branch),
+      ...(search ? [[], ...(await frontierLines(reader, search))] : []),
       ...result,
     ],
   };

@@ -7,6 +7,8 @@ import { buildTree, opensByDefault, type TreeNode, type TreeRow, treeRows } from
 import type { View } from "../view.ts";
 import { branchDetails, branchEvents } from "./branch-panes.ts";
 
+const OWNER_WIDTH = 11;
+
 const tally = ({ below }: TreeNode): Line =>
   Object.entries(below).flatMap(([status, count]) => [" ", statusSpan(status as Status, String(count))]);
 
@@ -19,6 +21,12 @@ function nameCell(row: TreeRow): Line {
     span("faint", kind),
     ...(folds && !row.open ? tally(row) : []),
   ];
+}
+
+/** Default ids start with the host's name, so it is the end that tells workers apart. */
+function ownerCell({ branch }: TreeRow): Line {
+  const owner = (branch?.status === "running" && branch.leaseOwner) || "";
+  return [owner.length > OWNER_WIDTH ? `…${owner.slice(1 - OWNER_WIDTH)}` : owner];
 }
 
 function leaseCell({ branch }: TreeRow): Line {
@@ -50,12 +58,7 @@ export function branchesView(session: Session, watch: RunWatch): View<TreeRow> {
       { title: "BRANCH", cell: nameCell },
       { title: "STATUS", width: 11, cell: ({ branch }) => (branch ? [statusSpan(branch.status)] : []) },
       { title: "STEP", width: 5, from: 90, cell: ({ branch }) => [String(branch?.step ?? "")] },
-      {
-        title: "OWNER",
-        width: 10,
-        from: 70,
-        cell: ({ branch }) => [(branch?.status === "running" && branch.leaseOwner) || ""],
-      },
+      { title: "OWNER", width: OWNER_WIDTH, from: 70, cell: ownerCell },
       { title: "LEASE", width: 7, from: 56, cell: leaseCell },
       { title: " FENCE", width: 11, cell: (row) => fenceCell(watch, row) },
     ],

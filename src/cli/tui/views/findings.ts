@@ -30,6 +30,7 @@ async function details({ finding, occurrence }: Row): Promise<PaneContent> {
 }
 
 export function findingsView(session: Session, watch: RunWatch): View<Row> {
+  const parentName = (id: string): string => watch.branches.get(watch.branches.get(id)?.parentBranchId ?? "")?.name ?? "";
   return {
     title: () => "Findings",
     empty: "No failure recurs in this run's trajectories.",
@@ -37,13 +38,14 @@ export function findingsView(session: Session, watch: RunWatch): View<Row> {
     columns: [
       { title: "PATTERN", cell: ({ finding }) => [finding.pattern] },
       { title: "TASK", cell: ({ occurrence }) => [occurrence.task ?? ""] },
+      { title: "UNDER", from: 70, cell: ({ occurrence }) => [parentName(occurrence.branch_id)] },
       {
         title: "TRIAL",
         width: 8,
         from: 56,
         cell: ({ occurrence: { outcome } }) => [span(outcome === "passed" ? "good" : "bad", outcome)],
       },
-      { title: "BLAME", width: 11, from: 70, cell: ({ finding }) => [finding.attribution.blame] },
+      { title: "BLAME", width: 11, from: 96, cell: ({ finding }) => [finding.attribution.blame] },
     ],
     panes: [{ title: "Details", load: details }],
     load: costly(watch, async () => {
