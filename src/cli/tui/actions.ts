@@ -152,5 +152,5 @@ export async function kill(session: Session): Promise<void> {
 
 export function startWorker(session: Session): void {
   session.options.processes.start();
-  session.say("good", "Started a worker for every run in this database. It stops when you quit.");
+  session.say("good", "Starting a worker for every run in this database. It stops when you quit.");
 }

@@ -24,12 +24,21 @@ export const tabBar = (session: Session): Line =>
     tab === session.tab ? [span("badge", ` ${index + 1} ${tab} `)] : [span("faint", ` ${index + 1}`), ` ${tab} `],
   );
 
+const NO_WORKER = span("amber", "No worker is alive: press w to start one.");
+
+function isStranded(session: Session): boolean {
+  const needsWorker = ({ status }: BranchSummary): boolean => status === "created" || status === "running";
+  const none = aliveCount(session) === 0 && session.options.processes.count === 0;
+  return none && [...(session.watch?.branches.values() ?? [])].some(needsWorker);
+}
+
 /** The one thing most worth saying now. */
 export function statusLine(session: Session): Line {
   const { outage, message, watch } = session;
   const takeover = watch?.takeover;
   if (outage) return [span("bad", `Cannot read, still trying: ${outage}`)];
-  if (message && message.at > (takeover?.at ?? 0)) return message.line;
+  if (message && message.at > (takeover?.at ?? 0))
+    return [...message.line, ...(isStranded(session) ? [" ", NO_WORKER] : [])];
   if (takeover && Date.now() - takeover.at < TAKEOVER_SHOWN_MS) {
     const { winner, loser, branch, from, to } = takeover;
     return [
@@ -37,11 +46,7 @@ export function statusLine(session: Session): Line {
       ` ${winner} took ${branch}${loser ? ` from ${loser}` : ""}: gen ${from} → ${to}`,
     ];
   }
-  const stranded = ({ status }: BranchSummary): boolean => status === "created" || status === "running";
-  if (aliveCount(session) === 0 && [...(watch?.branches.values() ?? [])].some(stranded)) {
-    return [span("amber", "No worker is alive, so queued branches wait. Press w to start one.")];
-  }
-  return [];
+  return isStranded(session) ? [NO_WORKER] : [];
 }
 
 function hintsOf(session: Session): Record<string, string> {

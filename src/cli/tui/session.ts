@@ -10,7 +10,8 @@ import { branchesView } from "./views/branches.ts";
 import { candidatesView } from "./views/candidates.ts";
 import { findingsView } from "./views/findings.ts";
 import { runsView } from "./views/runs.ts";
-import { type Spot, TRANSCRIPT_PANE, timelineView } from "./views/timeline.ts";
+import { type Spot, timelineView } from "./views/timeline.ts";
+import { TRANSCRIPT_PANE } from "./views/transcript.ts";
 import { workersView } from "./views/workers.ts";
 import type { WorkerProcesses } from "./worker-processes.ts";
 
@@ -98,7 +99,7 @@ export class Session {
     this.followBranch(branchId, spot);
     await this.enter("Timeline");
     if (!spot) return;
-    if (spot.checkpointId) this.list.select(spot.checkpointId);
+    this.list.select(spot.checkpointId);
     this.list.pane = TRANSCRIPT_PANE;
   }
 

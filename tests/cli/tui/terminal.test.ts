@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { assetPath } from "../../../src/store/assets.ts";
 import { eventually, project } from "../../support/cli.ts";
 import { tempFolder } from "../../support/folders.ts";
 import { terminalIn } from "../../support/terminal.ts";
@@ -136,6 +137,33 @@ test("the keys answer, resume, fork with mods and cancel, and a refused mod can 
     "successor completed",
   ]);
   expect(branches[2].result).toEqual({ draft: "hello", reply: false });
+});
+
+test("a finding opens at its step, and a candidate shows what its tests printed", async (context) => {
+  const { folder, json } = project();
+  await json(
+    "benchmark",
+    "--harness",
+    assetPath("fixtures/harnesses/hides-errors"),
+    "--limit",
+    "4",
+    "--run-name",
+    "blind",
+  );
+  const [{ pattern, occurrences }] = await json("detect", "blind");
+  const { step } = await json("show", occurrences[0].checkpoint_id);
+  const terminal = terminalIn(context, folder, { columns: 200, rows: 50 });
+  terminal.run("meta-harness tui blind");
+  await terminal.shows("Branches");
+
+  terminal.press("4", "Tab");
+  await terminal.shows(/unscored fixture[\s\S]*failed \S+#1[\s\S]*AssertionError/);
+  terminal.press("5");
+  await terminal.shows(`› ${pattern}`);
+  terminal.press("Enter");
+  expect(await terminal.shows("▶ call")).toContain(`› ${step} `);
+  terminal.press("Escape");
+  await terminal.shows(`› ${pattern}`);
 });
 
 const isAlive = (pid) => existsSync(`/proc/${pid}/cwd`);

@@ -38,7 +38,7 @@ function figures(run: Run, line: Standings): Markup {
   const best = scored.find(({ name }) => name === line.frontier.best);
   const unpriced = scored.some(({ score }) => score.cost_usd === null);
   const entries = [
-    [`best observed${best ? `: ${best.name}` : ""}`, best ? percent(best.score.accuracy) : "none"],
+    ["best observed score", best ? percent(best.score.accuracy) : "none"],
     ["promoted", line.promoted ?? "none"],
     ["candidates scored", `${scored.length} of ${line.candidates.length}`],
     ["tokens spent by the run", run.spentTokens.toLocaleString("en")],
@@ -82,7 +82,13 @@ const scoreSection = (line: Standings): Markup =>
 async function workflowSection(reader: Reader, run: Run): Promise<Markup> {
   const { result } = await reader.status(run.branchId);
   const branches = await reader.branchSummaries(run.runId, { limit: MAX_BRANCH_ROWS });
-  const rows = branches.map(({ name, kind, status, step, error }) => [name, kind, status, step, error]);
+  const rows = branches.map(({ name, kind, status, step, error }) => [
+    name,
+    kind,
+    status,
+    step,
+    html`<span class="prose">${error}</span>`,
+  ]);
   return html`${result !== null && html`<h2>Result</h2><pre>${shortened(toJson(result, 2))}</pre>`}
     <h2>${branches.length === MAX_BRANCH_ROWS ? `The first ${MAX_BRANCH_ROWS} branches` : "Branches"}</h2>
     ${htmlTable(["Branch", "Kind", "Status", "Step", "Error"], rows)}`;

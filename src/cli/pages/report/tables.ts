@@ -28,7 +28,8 @@ export function lineageTable(line: Standings): Markup {
     const { name, iteration, score, problem } = candidate;
     const depth = Math.min(ancestorsOf(candidate, line.candidates).length, MOST_INDENTS);
     const label = html`<div style="padding-left: ${Math.max(0, depth - 1)}em">${depth > 0 && "└ "}<b>${name}</b> ${marks(line, candidate)}</div>`;
-    if (!score) return [label, iteration, html`<span class="bad">${problem ?? "not scored"}</span>`, "", "", "", ""];
+    if (!score)
+      return [label, iteration, html`<span class="bad prose">${problem ?? "not scored"}</span>`, "", "", "", ""];
     return [
       label,
       iteration,
@@ -39,15 +40,7 @@ export function lineageTable(line: Standings): Markup {
       [score.model, score.sandbox].filter(Boolean).join(", "),
     ];
   });
-  const header = [
-    "Candidate",
-    "Iteration",
-    "Accuracy",
-    "Passed / failed / unscored",
-    "Tokens a trial",
-    "Cost",
-    "Run on",
-  ];
+  const header = ["Candidate", "Iteration", "Accuracy", "Pass / fail / unscored", "Tokens a trial", "Cost", "Run on"];
   return htmlTable(header, rows);
 }
 

@@ -6,6 +6,7 @@ import { type Line, span } from "../text.ts";
 import { buildTree, opensByDefault, type TreeNode, type TreeRow, treeRows } from "../tree.ts";
 import type { View } from "../view.ts";
 import { branchDetails, branchEvents } from "./branch-panes.ts";
+import { wholeTrajectory } from "./transcript.ts";
 
 const OWNER_WIDTH = 11;
 
@@ -64,6 +65,7 @@ export function branchesView(session: Session, watch: RunWatch): View<TreeRow> {
     ],
     panes: [
       { title: "Details", load: (row) => (row.branch ? branchDetails(client, row.id) : iteration(row)) },
+      { title: "Transcript", load: (row) => (row.branch ? wholeTrajectory(client, row.id) : iteration(row)) },
       { title: "Events", load: (row) => (row.branch ? branchEvents(client, row.branch) : iteration(row)) },
     ],
     async load(searching) {

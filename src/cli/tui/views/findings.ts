@@ -6,6 +6,7 @@ import type { RunWatch } from "../run-watch.ts";
 import type { Session } from "../session.ts";
 import { span } from "../text.ts";
 import type { PaneContent, View } from "../view.ts";
+import { TRANSCRIPT_PANE, wholeTrajectory } from "./transcript.ts";
 
 interface Row {
   finding: Finding;
@@ -30,11 +31,12 @@ async function details({ finding, occurrence }: Row): Promise<PaneContent> {
 }
 
 export function findingsView(session: Session, watch: RunWatch): View<Row> {
-  const parentName = (id: string): string => watch.branches.get(watch.branches.get(id)?.parentBranchId ?? "")?.name ?? "";
+  const parentName = (id: string): string =>
+    watch.branches.get(watch.branches.get(id)?.parentBranchId ?? "")?.name ?? "";
   return {
     title: () => "Findings",
     empty: "No failure recurs in this run's trajectories.",
-    hints: { enter: "go to the step", f: "fork there" },
+    hints: { enter: "go to the step", f: "fork there", tab: "pane" },
     columns: [
       { title: "PATTERN", cell: ({ finding }) => [finding.pattern] },
       { title: "TASK", cell: ({ occurrence }) => [occurrence.task ?? ""] },
@@ -47,7 +49,13 @@ export function findingsView(session: Session, watch: RunWatch): View<Row> {
       },
       { title: "BLAME", width: 11, from: 96, cell: ({ finding }) => [finding.attribution.blame] },
     ],
-    panes: [{ title: "Details", load: details }],
+    panes: [
+      { title: "Details", load: details },
+      {
+        title: "Transcript",
+        load: ({ occurrence }) => wholeTrajectory(session.client, occurrence.branch_id, occurrence.seq),
+      },
+    ],
     load: costly(watch, async () => {
       const findings = await detect(session.client, [watch.run.runId]);
       return findings.flatMap((finding) => finding.occurrences.map((occurrence) => ({ finding, occurrence })));
@@ -57,7 +65,10 @@ export function findingsView(session: Session, watch: RunWatch): View<Row> {
     text: ({ finding, occurrence }) =>
       `${finding.pattern} ${occurrence.task} ${occurrence.outcome} ${occurrence.evidence}`,
     target: ({ occurrence }) => ({ branch: occurrence.branch_id, checkpoint: occurrence.checkpoint_id ?? undefined }),
-    open: ({ occurrence }) =>
-      session.openTimeline(occurrence.branch_id, { checkpointId: occurrence.checkpoint_id, seq: occurrence.seq }),
+    async open({ occurrence: { branch_id: branchId, checkpoint_id: checkpointId, seq } }) {
+      if (checkpointId) return session.openTimeline(branchId, { checkpointId, seq });
+      session.list.pane = TRANSCRIPT_PANE;
+      session.zoomed = true;
+    },
   };
 }

@@ -10,11 +10,9 @@ import { span } from "../text.ts";
 import type { PaneContent, View } from "../view.ts";
 import { messagesPane, trajectoryPane } from "./transcript.ts";
 
-export const TRANSCRIPT_PANE = 1;
-
-/** Where a finding began. Imported traces have no checkpoint there. */
+/** Where a finding began. */
 export interface Spot {
-  checkpointId: string | null;
+  checkpointId: string;
   seq: number;
 }
 
@@ -23,14 +21,11 @@ export function timelineView(reader: Reader, watch: RunWatch, branchId: string, 
   const trajectory = costly(watch, () => reader.history(branchId, TRAJECTORY_TYPES));
   const name = (): string => watch.branches.get(branchId)?.name ?? branchId;
 
-  async function transcript(checkpoint?: Checkpoint): Promise<PaneContent> {
+  async function transcript({ checkpointId: id, step }: Checkpoint): Promise<PaneContent> {
     const events = await trajectory();
-    if (events.length === 0)
-      return messagesPane(checkpoint && (await reader.show(checkpoint.checkpointId)).state.messages);
-    const id = checkpoint?.checkpointId;
-    const atSpot = spot && (spot.checkpointId === null || spot.checkpointId === id);
-    if (atSpot) return trajectoryPane(events, ({ seq }) => seq === spot.seq);
-    const later = new Set(checkpoints.slice((checkpoint?.step ?? 0) + 1).map((one) => one.checkpointId));
+    if (events.length === 0) return messagesPane((await reader.show(id)).state.messages);
+    if (spot?.checkpointId === id) return trajectoryPane(events, ({ seq }) => seq === spot.seq);
+    const later = new Set(checkpoints.slice(step + 1).map((one) => one.checkpointId));
     const soFar = events.filter(({ checkpointId }) => !later.has(checkpointId ?? ""));
     return trajectoryPane(soFar, (event) => event.checkpointId === id);
   }
@@ -46,7 +41,7 @@ export function timelineView(reader: Reader, watch: RunWatch, branchId: string, 
 
   return {
     title: () => `Timeline of ${name()}`,
-    empty: "This branch has no checkpoint.",
+    empty: "This branch has no checkpoint: it has not started, or it was imported.",
     hints: { f: "fork here", tab: "pane", z: "zoom", esc: "back" },
     columns: [
       { title: "STEP", width: 6, cell: ({ step }) => [String(step)] },

@@ -1,9 +1,13 @@
-import { describeEvent, isTrajectoryEvent } from "../../../agent/trajectory.ts";
+import { describeEvent, isTrajectoryEvent, TRAJECTORY_TYPES } from "../../../agent/trajectory.ts";
+import type { Reader } from "../../../runtime/client-api.ts";
 import type { Event } from "../../../store/records.ts";
 import { toJson } from "../../../store/wire.ts";
 import { note, textLines } from "../format.ts";
 import { type Line, span } from "../text.ts";
 import type { PaneContent } from "../view.ts";
+
+/** Its place among the panes of every view that has one. */
+export const TRANSCRIPT_PANE = 1;
 
 const ENTRIES_SHOWN = 200;
 const BODY_CHARACTERS = 4_000;
@@ -29,6 +33,14 @@ export function trajectoryPane(events: Event[], isMarked: (event: Event) => bool
     const { title, body } = describeEvent(event);
     return entry([isMarked(event) ? span("alert", `▶ ${title}`) : span("accent", title)], body);
   });
+}
+
+/** A branch's whole trajectory, with the event `seq` marked. It needs no checkpoint, so it serves imported traces too. */
+export async function wholeTrajectory(reader: Reader, branchId: string, seq?: number): Promise<PaneContent> {
+  const events = await reader.history(branchId, TRAJECTORY_TYPES);
+  return events.length > 0
+    ? trajectoryPane(events, (event) => event.seq === seq)
+    : { lines: note("No agent ran on this branch.") };
 }
 
 interface Message {
