@@ -1,6 +1,6 @@
 import { Box, Text, type TextProps } from "ink";
 import { memo, type ReactNode } from "react";
-import { type Line, span, type Tone, toWidth, widthOf } from "./text.ts";
+import { type Line, type Span, span, type Tone, toWidth, widthOf } from "./text.ts";
 
 const COLOURS: Record<Tone, TextProps> = {
   plain: {},
@@ -16,6 +16,12 @@ const COLOURS: Record<Tone, TextProps> = {
 
 const styleOf = (tone: Tone): TextProps => ({ ...COLOURS[tone], ...(process.env.NO_COLOR && { color: undefined }) });
 
+/** Ink's time goes by the character. One space stays, because an empty text takes no row. */
+function unpadded(spans: Span[]): Span[] {
+  const last = spans.at(-1);
+  return last?.text.startsWith(" ") && last.text.trim() === "" ? spans.with(-1, span("plain", " ")) : spans;
+}
+
 interface RowProps {
   line: Line;
   width: number;
@@ -24,7 +30,7 @@ interface RowProps {
 const Row = memo(
   ({ line, width }: RowProps) => (
     <Text>
-      {toWidth(line, width).map(({ text, tone }, index) =>
+      {unpadded(toWidth(line, width)).map(({ text, tone }, index) =>
         tone === "plain" ? (
           text
         ) : (

@@ -52,7 +52,7 @@ function split(spans: Span[], width: number): { row: Span[]; used: number; rest:
 
 export const widthOf = (line: Line): number => line.reduce((sum, part) => sum + stringWidth(printable(part).text), 0);
 
-/** Exactly `width` cells: padded, or cut with an ellipsis. */
+/** Exactly `width` cells: cut with an ellipsis, or padded by a last span of its own. */
 export function toWidth(line: Line, width: number): Span[] {
   if (width <= 0) return [];
   const whole = split(line.map(printable), width);

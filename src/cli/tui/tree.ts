@@ -55,7 +55,10 @@ export function buildTree(branches: Iterable<BranchSummary>): Map<string, TreeNo
 
 export const opensByDefault = ({ branch }: TreeNode): boolean => branch !== undefined && branch.kind !== "child";
 
-/** The visible rows, top to bottom. It keeps a stack of its own because forks of forks nest without limit. */
+/**
+ * The visible rows, top to bottom: the nodes themselves, since copying thousands at every poll delays the keys.
+ * It keeps a stack of its own because forks of forks nest without limit.
+ */
 export function treeRows(nodes: Map<string, TreeNode>, isOpen: (node: TreeNode) => boolean): TreeRow[] {
   const rows: TreeRow[] = [];
   const roots = [...nodes.values()].filter((node) => !node.parent);
@@ -63,7 +66,7 @@ export function treeRows(nodes: Map<string, TreeNode>, isOpen: (node: TreeNode) 
   for (let next = stack.pop(); next; next = stack.pop()) {
     const { node, guide, indent } = next;
     const open = isOpen(node);
-    rows.push({ ...node, guide, open });
+    rows.push(Object.assign(node, { guide, open }));
     const lastFirst = node.children.filter((child) => open || child.pinned).reverse();
     lastFirst.forEach((child, position) => {
       const [joint, rail] = position === 0 ? ["└ ", "  "] : ["├ ", "│ "];

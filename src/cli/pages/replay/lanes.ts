@@ -9,7 +9,7 @@ const PLOT_WIDTH = WIDTH - LABEL_WIDTH - 8;
 const TRACK_HEIGHT = 30;
 const LANE_PADDING = 6;
 const AXIS_HEIGHT = 22;
-const OVERVIEW_HEIGHT = 22;
+const OVERVIEW_HEIGHT = 32;
 const WINDOW_STEPS = 160;
 const AXIS_TICKS = 8;
 
@@ -135,6 +135,6 @@ export function lanes(trace: Trace, leases: Lease[], step: number): Markup {
   return html`<svg viewBox="0 0 ${WIDTH} ${height + AXIS_HEIGHT}" role="img" aria-label="Leases by worker">
     ${labels}${bars}${marks}${times}
     <rect class="future" pointer-events="none" x="${x(step) + 4}" width="${WIDTH - x(step)}" height="${height}"/>
-    <path class="stroke accent" d="M${x(step)} 0v${height + 4}"/>
+    <path class="stroke ${ENTRY_COLOURS[trace.entries[step]?.kind ?? "note"] ?? "accent"}" d="M${x(step)} 0v${height + 4}"/>
   </svg>`;
 }

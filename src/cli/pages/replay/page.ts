@@ -36,11 +36,11 @@ export function replayPage(trace: Trace): string {
   <input id="slider" type="range" min="0" aria-label="Step">
   <span id="position" class="faint" style="min-width: 16em; text-align: right"></span>
 </p>
+<div id="now" role="status"></div>
 <div id="overview"></div>
 <div id="lanes"></div>
 <p class="faint">A bar is a lease, with its branch and fence &emsp; ● commit &emsp; ◇ change of status &emsp;
   ✕ stale write refused &emsp; <span class="amber">▍fault</span> &emsp; <span class="bad">▍violation</span></p>
-<div id="now" role="status"></div>
 <div class="columns">
   <section><h2>Branches at this step</h2><div id="branches"></div></section>
   <section><h2>Log</h2><ol id="log"></ol></section>
