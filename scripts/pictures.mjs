@@ -36,16 +36,21 @@ async function photograph(name, height) {
 
 const PICTURES = {
   async tui() {
-    const terminal = openTerminal({ cwd: folder, columns: 100, rows: 25 });
+    cli("loop", "--run-name", "watched", "--budget", "3", "--detach");
+    const terminal = openTerminal({ cwd: folder, columns: 100, rows: 29 });
+    const patiently = { timeoutMs: 300_000 };
     try {
-      terminal.run("meta-harness demo");
-      await terminal.shows(/iteration +2 of/);
-      terminal.type("fhint=try shorter prompts\r");
-      await terminal.shows(/\(fork\) +● running/);
-      terminal.type("gx");
-      await terminal.shows(/No committed step was lost[\s\S]*gen \d→\d/);
+      // The shell's jobs end with the terminal.
+      for (const id of ["worker-1", "worker-2"]) {
+        terminal.run(`meta-harness worker --worker-id ${id} --concurrency 2 --lease-ttl 5 2>/dev/null &`);
+      }
+      terminal.run("META_HARNESS_CHAOS=1 meta-harness tui watched");
+      await terminal.shows(/iteration 2[\s\S]*#1 +● running +worker-1/, patiently);
+      terminal.type("6/worker-1\rx2");
+      await terminal.shows(/#1 .* gen 1→2[\s\S]* takeover /, patiently);
+      const screen = terminal.screen({ colour: true });
       const page = await browser.newPage();
-      await page.setContent(terminalHtml(terminal.screen({ colour: true })));
+      await page.setContent(terminalHtml(screen));
       await page.locator("pre").screenshot({ path: join(OUT, "tui.png") });
     } finally {
       terminal.close();
@@ -53,8 +58,18 @@ const PICTURES = {
   },
 
   async report() {
-    cli("loop", "--run-name", "tour", "--budget", "4", "--holdout", join(ROOT, "fixtures/tasks/holdout"));
-    cli("report", "tour", "-o", "report.html");
+    cli(
+      "--db",
+      "tour.db",
+      "loop",
+      "--run-name",
+      "tour",
+      "--budget",
+      "3",
+      "--holdout",
+      join(ROOT, "fixtures/tasks/holdout"),
+    );
+    cli("--db", "tour.db", "report", "tour", "-o", "report.html");
     await photograph("report", 800);
   },
 

@@ -57,7 +57,7 @@ export function App({ session, size, onKeys }: AppProps): ReactNode {
   }
   const { form } = session;
   const banner = session.options.banner?.();
-  const top: Line[] = [titleBar(session, width), tabBar(session), ...(banner ? [[span("amber", banner)]] : [])];
+  const top: Line[] = [titleBar(session, width), tabBar(session, width), ...(banner ? [[span("amber", banner)]] : [])];
   const status =
     form && !form.spec.notes ? fieldLines(form, width) : wrap(statusLine(session), width).slice(0, MOST_STATUS_ROWS);
   const bottom = [...status, hintBar(session, width)];

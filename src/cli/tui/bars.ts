@@ -1,9 +1,10 @@
-import type { BranchSummary } from "../../store/records.ts";
+import type { BranchSummary, Run } from "../../store/records.ts";
 import { spendText, statusSpan } from "./format.ts";
 import { type Session, TABS } from "./session.ts";
 import { type Line, span, toWidth, widthOf } from "./text.ts";
 
 const TAKEOVER_SHOWN_MS = 20_000;
+const TAB_NAMES_FROM = 70;
 
 function spread(left: Line, right: Line, width: number): Line {
   return [...toWidth(left, width - widthOf(right) - 1), " ", ...right];
@@ -19,17 +20,21 @@ export function titleBar(session: Session, width: number): Line {
   return spread([span("strong", "meta-harness"), ...about], [...chaos, workers], width);
 }
 
-export const tabBar = (session: Session): Line =>
+export const tabBar = (session: Session, width: number): Line =>
   TABS.flatMap((tab, index) =>
-    tab === session.tab ? [span("badge", ` ${index + 1} ${tab} `)] : [span("faint", ` ${index + 1}`), ` ${tab} `],
+    tab === session.tab
+      ? [span("badge", ` ${index + 1} ${tab} `)]
+      : [span("faint", ` ${index + 1} `), width < TAB_NAMES_FROM ? "" : `${tab} `],
   );
 
 const NO_WORKER = span("amber", "No worker is alive: press w to start one.");
 
 function isStranded(session: Session): boolean {
-  const needsWorker = ({ status }: BranchSummary): boolean => status === "created" || status === "running";
+  const needsWorker = ({ status }: BranchSummary | Run): boolean => status === "created" || status === "running";
   const none = aliveCount(session) === 0 && session.options.processes.count === 0;
-  return none && [...(session.watch?.branches.values() ?? [])].some(needsWorker);
+  if (!none) return false;
+  if (session.tab === "Runs") return (session.list.items as Run[]).some(needsWorker);
+  return [...(session.watch?.branches.values() ?? [])].some(needsWorker);
 }
 
 /** The one thing most worth saying now. */

@@ -19,6 +19,8 @@ export interface Takeover extends FenceTick {
 /** One run's branches, kept current by reading only those that changed. */
 export class RunWatch {
   readonly branches = new Map<string, BranchSummary>();
+  /** The branches that changed hands while watching, and the last such change. */
+  readonly takenOver = new Set<string>();
   takeover: Takeover | undefined;
   /** The last event that `branches` reflects. */
   seq: number | undefined;
@@ -60,6 +62,7 @@ export class RunWatch {
       const known = this.branches.get(event.branchId);
       if (!claim.reclaimed || !known || known.leaseGeneration >= claim.lease_generation) continue;
       const [from, to] = [claim.lease_generation - 1, claim.lease_generation];
+      this.takenOver.add(event.branchId);
       this.takeover = {
         branch: known.name,
         loser: known.leaseOwner,

@@ -25,10 +25,18 @@ const isPinned = ({ status, kind }: BranchSummary): boolean =>
   status === "running" || status === "waiting" || kind === "fork";
 
 /** `branches` are oldest first, so a parent comes before its children. */
-export function buildTree(branches: Iterable<BranchSummary>): Map<string, TreeNode> {
+export function buildTree(branches: Iterable<BranchSummary>, alsoPinned: ReadonlySet<string>): Map<string, TreeNode> {
   const nodes = new Map<string, TreeNode>();
   const add = (id: string, label: string, parent: TreeNode | undefined, branch?: BranchSummary): TreeNode => {
-    const node = { id, label, branch, parent, children: [], below: {}, pinned: branch ? isPinned(branch) : false };
+    const node = {
+      id,
+      label,
+      branch,
+      parent,
+      children: [],
+      below: {},
+      pinned: branch ? isPinned(branch) || alsoPinned.has(id) : false,
+    };
     nodes.set(id, node);
     parent?.children.push(node);
     return node;

@@ -54,17 +54,20 @@ const branch = (name, parentBranchId, more = {}) => ({
 });
 
 test("trials fold under their iteration, apart from those that run and those that were forked", () => {
-  const nodes = buildTree([
-    branch("search", null),
-    branch("0:baseline", "search"),
-    branch("a#1", "0:baseline", { status: "failed" }),
-    branch("1:better", "search", { status: "waiting" }),
-    branch("b#1", "1:better"),
-    branch("b#2", "1:better", { status: "running" }),
-    branch("2:worse", "search"),
-    branch("c#1", "2:worse"),
-    branch("retry", "c#1", { kind: "fork" }),
-  ]);
+  const nodes = buildTree(
+    [
+      branch("search", null),
+      branch("0:baseline", "search"),
+      branch("a#1", "0:baseline", { status: "failed" }),
+      branch("1:better", "search", { status: "waiting" }),
+      branch("b#1", "1:better"),
+      branch("b#2", "1:better", { status: "running" }),
+      branch("2:worse", "search"),
+      branch("c#1", "2:worse"),
+      branch("retry", "c#1", { kind: "fork" }),
+    ],
+    new Set(),
+  );
   const rows = treeRows(nodes, opensByDefault);
 
   expect(rows.map(({ guide, label }) => guide + label)).toEqual([
@@ -83,7 +86,7 @@ test("trials fold under their iteration, apart from those that run and those tha
 
 test("a chain of 20,000 forks is laid out, with a bounded indent", () => {
   const chain = Array.from({ length: 20_000 }, (_, n) => branch(`f${n}`, n ? `f${n - 1}` : null, { kind: "fork" }));
-  const rows = treeRows(buildTree(chain), opensByDefault);
+  const rows = treeRows(buildTree(chain, new Set()), opensByDefault);
 
   expect(rows).toHaveLength(20_000);
   expect(rows.at(-1).guide.length).toBeLessThan(20);

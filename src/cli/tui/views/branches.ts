@@ -69,7 +69,8 @@ export function branchesView(session: Session, watch: RunWatch): View<TreeRow> {
       { title: "Events", load: (row) => (row.branch ? branchEvents(client, row.branch) : iteration(row)) },
     ],
     async load(searching) {
-      if (!tree || tree.seq !== watch.seq) tree = { seq: watch.seq, nodes: buildTree(watch.branches.values()) };
+      if (!tree || tree.seq !== watch.seq)
+        tree = { seq: watch.seq, nodes: buildTree(watch.branches.values(), watch.takenOver) };
       return treeRows(tree.nodes, (node) => searching || (opened.get(node.id) ?? opensByDefault(node)));
     },
     id: (row) => row.id,
