@@ -19,6 +19,8 @@ export interface WorkOptions {
   workerId?: string;
   concurrency?: number;
   leaseMs?: number;
+  /** Work for this run alone. */
+  runId?: string;
   exitWhenIdle?: boolean;
   signal?: AbortSignal;
   log?: Log;

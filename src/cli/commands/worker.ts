@@ -9,6 +9,7 @@ interface Options {
   workerId?: string;
   concurrency?: number;
   leaseTtl?: number;
+  run?: string;
   exitWhenIdle?: boolean;
 }
 
@@ -19,9 +20,10 @@ export const workerCommand = new Command("worker")
   .option("--worker-id <id>", "the name under which it holds leases")
   .option("--concurrency <n>", "how many branches to run at once (default: 16)", wholeNumber(1, 10_000))
   .option("--lease-ttl <seconds>", "how soon others take over if it dies (default: 15)", amount)
+  .option("--run <run>", "work for this run alone")
   .option("--exit-when-idle", "exit when only people can move the remaining branches on")
   .action(
-    action(async (cli, { workerId, concurrency, leaseTtl, exitWhenIdle }: Options) => {
+    action(async (cli, { workerId, concurrency, leaseTtl, run, exitWhenIdle }: Options) => {
       if (leaseTtl !== undefined && (leaseTtl < LEASE_SECONDS[0] || leaseTtl > LEASE_SECONDS[1])) {
         throw new InputError("bad_usage", `--lease-ttl takes from ${LEASE_SECONDS.join(" to ")} seconds.`);
       }
@@ -30,7 +32,9 @@ export const workerCommand = new Command("worker")
         cli.output.note(toJson({ time: new Date(), level, message, ...fields }));
       const signal = beginWorking((text) => log("warn", text));
       const leaseMs = leaseTtl && Math.round(leaseTtl * 1000);
-      await (await cli.client()).work({ workerId, concurrency, leaseMs, exitWhenIdle, signal, log });
+      const client = await cli.client();
+      const runId = run === undefined ? undefined : (await client.run(run)).runId;
+      await client.work({ runId, workerId, concurrency, leaseMs, exitWhenIdle, signal, log });
       cli.output.result({ stopped: signal.aborted ? "signal" : "idle" }, "");
     }),
   );
