@@ -11,7 +11,9 @@ function wrongIn({ before, after }: Move, { actor, now, writer }: Transaction): 
   }
   const isHeld = (before.lease_expires_at ?? 0) > now && before.owner?.alive;
   const isTaken = after.status === "running" ? after.fence > before.fence : after.status !== "cancelled";
-  if (isHeld && isTaken && writer?.lease.branchId !== after.id) return "was taken from a live lease";
+  // A claim that meets one crash too many fails the branch under the lease that it has just taken.
+  const isOwnDoing = writer?.lease.branchId === after.id || (after.status === "failed" && before.owner === actor);
+  if (isHeld && isTaken && !isOwnDoing) return "was taken from a live lease";
   const isRenewed = after.status === "running" && !isTaken && after.lease_expires_at !== before.lease_expires_at;
   return isRenewed && actor !== before.owner ? `had its lease renewed by ${actor.name}, not by its owner` : undefined;
 }
