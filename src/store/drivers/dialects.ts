@@ -27,7 +27,8 @@ const WORDS: Record<string, [sqlite: string, postgres: string]> = {
 const translate = (text: string, column: 0 | 1): string =>
   text.replace(/\{(\w+)\}/g, (word, name: string) => WORDS[name]?.[column] ?? word);
 
-export const forSqlite = (text: string): string => translate(text, 0);
+// SQLite plans a statement again whenever a bare parameter is bound to its LIMIT, which costs more than running it.
+export const forSqlite = (text: string): string => translate(text, 0).replaceAll("LIMIT ?", "LIMIT CAST(? AS BIGINT)");
 
 // Qualified names, since behind PgBouncer a session's `search_path` does not last.
 const TABLE_NAME = new RegExp(`\\b(FROM|INTO|UPDATE|JOIN|TABLE|ON) (${TABLES.join("|")})\\b(?!\\.)`, "g");
