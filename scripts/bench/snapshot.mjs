@@ -10,7 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 const CLI = resolve(import.meta.dirname, "../../dist/cli.js");
 const FILES = 20_000;
 const FILE_BYTES = 10_000;
-const STEPS = 101;
+const STEPS = 41;
 const LAYOUTS = {
   "1,000 folders": (n) => `package-${n % 10}/module-${n % 100}/part-${n % 1000}/file-${n}.txt`,
   "one folder": (n) => `file-${n}.txt`,
