@@ -41,7 +41,7 @@ export function promptFor(brief: Brief): string {
     brief.skill.trim(),
     `# Iteration ${brief.iteration}
 
-The best candidate so far is \`${name}\`, which passes ${score.passed} of ${score.passed + score.failed} trials.
+Unless the traces say otherwise, build on \`${name}\`, which passes ${score.passed} of ${score.passed + score.failed} trials.
 ${harness}
 
 Your working folder holds:

@@ -4,7 +4,7 @@ import type { EvaluationSettings } from "../evaluate/settings.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { assetPath } from "../store/assets.ts";
 import { buildTree, EMPTY_TREE, type FileSpec, readTreeFile } from "../workspace/tree.ts";
-import type { Candidate, ScoredCandidate } from "./candidate.ts";
+import { ancestorsOf, type Candidate, type ScoredCandidate } from "./candidate.ts";
 import { ranked } from "./frontier.ts";
 import { type History, historyFiles } from "./history.ts";
 import { takeCandidates } from "./manifest.ts";
@@ -26,6 +26,8 @@ export interface ProposalRequest extends History {
   evaluation: EvaluationSettings;
   /** Used only to keep them from the proposer. */
   holdout: Pick<Holdout, "tasks" | "paths"> | null;
+  /** The starting harness. The proposer is pointed at the best of it and its descendants. */
+  harness: string;
   iteration: number;
   hint: string;
   /** More files for the proposer's folder, by path. */
@@ -79,7 +81,9 @@ async function attempt(
 export async function propose(key: string, request: ProposalRequest): Promise<Proposal> {
   const host = hostBranch();
   const { iteration, proposer } = request;
-  const [parent] = ranked(request.candidates);
+  const descends = (candidate: Candidate): boolean =>
+    [candidate, ...ancestorsOf(candidate, request.candidates)].some(({ harness }) => harness === request.harness);
+  const [parent] = ranked(request.candidates.filter(descends));
   if (!parent) throw new Error("A proposer needs a scored candidate to start from.");
   const foreign = request.evaluation.evaluator.kind !== "builtin";
   const evidence = Object.keys(request.evidence ?? {});

@@ -1,8 +1,9 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { basename } from "node:path";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
-import { InputError } from "../store/errors.ts";
+import { InputError, messageOf } from "../store/errors.ts";
 import { snapshotFolder } from "../workspace/snapshot.ts";
 import { buildTree, copyTree } from "../workspace/tree.ts";
 import { findCandidate } from "./read.ts";
@@ -37,14 +38,17 @@ export async function resolveHarness(
   into: Blobs,
   { foreign = false }: { foreign?: boolean } = {},
 ): Promise<string> {
-  const found = statSync(reference, { throwIfNoEntry: false });
-  if (!found) return storedCandidate(reader, reference, into);
+  if (!existsSync(reference)) return storedCandidate(reader, reference, into);
+  const found = statSync(reference);
   if (found.isDirectory()) {
     // A project that is its own harness would otherwise hold its earlier runs' files.
     return (await snapshotFolder(into, reference, { ignore: [...NOT_SOURCE, "/runs/"], plainModes: true })).tree;
   }
+  const content = await readFile(reference).catch((cause: unknown) => {
+    throw new InputError("bad_harness", `The harness ${reference} cannot be read: ${messageOf(cause)}`, { cause });
+  });
   const mode = foreign && found.mode & 0o100 ? 0o755 : 0o644;
   return buildTree(into, {
-    [foreign ? basename(reference) : "harness.ts"]: { content: readFileSync(reference), mode },
+    [foreign ? basename(reference) : "harness.ts"]: { content, mode },
   });
 }

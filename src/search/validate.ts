@@ -1,5 +1,4 @@
 import { harnessProblem } from "../evaluate/prepare.ts";
-import type { Trial } from "../evaluate/result.ts";
 import type { EvaluationSettings } from "../evaluate/settings.ts";
 import { readTask, type StoredTask, subtree } from "../evaluate/tasks/task.ts";
 import { collectTrials, spawnTrial } from "../evaluate/trial/spawn.ts";
@@ -83,26 +82,27 @@ async function staticProblem(candidate: Candidate, harness: string, validation: 
   return problem && `It does not load: ${problem}`;
 }
 
-/** One trial, on a task that the parent passes, so that it runs as far as a trial can. A wrong answer is no fault. */
-async function smokeProblem(key: string, candidate: Candidate, validation: Validation): Promise<string | null> {
+/** One trial, on a task that the candidate's parent passes, so that it runs as far as a trial can. */
+async function startSmoke(key: string, candidate: Candidate, validation: Validation, ofParent = false): Promise<void> {
   const parent = validation.earlier.find(({ name }) => name === candidate.parent);
   const passed = parent?.score?.tasks.find((task) => task.passed > 0)?.id;
-  const task = validation.tasks.find(({ id }) => id === passed) ?? validation.tasks[0];
-  if (!task) return null;
+  const task = validation.tasks.find(({ id }) => id === passed) ?? (validation.tasks[0] as StoredTask);
   const { evaluator, model, sandbox } = validation.evaluation;
-  const attempt = async (name: string, harness: string | null): Promise<Trial | undefined> => {
-    await spawnTrial(name, { evaluator, model, sandbox, task, trial: 1, harness, agent: "harness" }, { name });
-    return (await collectTrials([name]))[0];
-  };
-  const trial = await attempt(key, candidate.harness);
-  if (trial?.status === "failed" && trial.error !== null && !NOT_A_CRASH.test(trial.stop ?? "")) {
-    return `Its smoke trial broke: ${trial.error.slice(0, MAX_REASON_CHARACTERS)}`;
+  const harness = ofParent && parent ? parent.harness : candidate.harness;
+  await spawnTrial(key, { evaluator, model, sandbox, task, trial: 1, harness, agent: "harness" }, { name: key });
+}
+
+async function smokeProblem(key: string, candidate: Candidate, validation: Validation): Promise<string | null> {
+  const [trial] = await collectTrials([key]);
+  const error = trial?.error?.slice(0, MAX_REASON_CHARACTERS);
+  if (trial?.status === "failed" && error && !NOT_A_CRASH.test(trial.stop ?? "")) {
+    return `Its smoke trial broke: ${error}`;
   }
-  if (trial?.status !== "unscored" || evaluator.kind === "builtin" || !parent) return null;
+  if (trial?.status !== "unscored" || validation.evaluation.evaluator.kind === "builtin") return null;
   // An outside evaluator that crashes on this candidate alone would make the benchmark wait for ever.
-  const control = await attempt(`${key}:control`, parent.harness);
-  if (control?.status === "unscored") return null;
-  return `The evaluator can score its parent, but not it: ${trial.error?.slice(0, MAX_REASON_CHARACTERS)}`;
+  await startSmoke(`${key}:control`, candidate, validation, true);
+  const [control] = await collectTrials([`${key}:control`]);
+  return control?.status === "unscored" ? null : `The evaluator can score its parent, but not it: ${error}`;
 }
 
 /** Inside a step or node: gives the candidates back, each with a `problem` if it is not worth a benchmark. */
@@ -113,11 +113,16 @@ export async function validate(
 ): Promise<Candidate[]> {
   const checked: Candidate[] = [];
   for (const candidate of candidates) {
-    const { harness, name } = candidate;
+    const { harness } = candidate;
     const context = { ...validation, earlier: [...validation.earlier, ...checked] };
-    let problem = candidate.problem ?? (harness && (await staticProblem(candidate, harness, context)));
-    if (!problem && validation.smoke) problem = await smokeProblem(`${key}:${name}`, candidate, context);
+    const problem = candidate.problem ?? (harness && (await staticProblem(candidate, harness, context)));
     checked.push({ ...candidate, problem });
   }
+  // All at once: each wait for a child runs the checks above again.
+  const smoked = checked.filter(({ problem }) => validation.smoke && problem === null);
+  const keyOf = ({ name }: Candidate): string => `${key}:${name}`;
+  for (const candidate of smoked) await startSmoke(keyOf(candidate), candidate, validation);
+  if (smoked.length > 0) await hostBranch().settle(smoked.map(keyOf));
+  for (const candidate of smoked) candidate.problem = await smokeProblem(keyOf(candidate), candidate, validation);
   return checked;
 }

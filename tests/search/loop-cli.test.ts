@@ -1,4 +1,4 @@
-import { readFileSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openClient } from "../../src/app/client.ts";
@@ -33,10 +33,17 @@ test.for(STORES)("I3 on %s: a mock search killed with SIGKILL ends as one that w
 });
 
 test("in an empty folder, init and then loop searches, prints the frontier and the tree, and promotes", async () => {
-  const { cli, json } = project();
+  const { cli, json, folder } = project();
   expect((await cli("init")).stderr).toContain("Next: meta-harness loop");
+  // Two held-out tasks at a lax alpha keep the gate at 6 trials, not 60.
+  const held = join(folder, "tasks/holdout");
+  expect(readdirSync(held)).toHaveLength(20);
+  for (const id of readdirSync(held)) {
+    if (!["binary-search", "common-prefix"].includes(id)) rmSync(join(held, id), { recursive: true });
+  }
+  const small = ["--budget", "1", "--limit", "2", "--alpha", "0.3"];
 
-  const { stdout, stderr, exitCode } = await cli("loop", "--budget", "1", "--limit", "2", "--run-name", "first");
+  const { stdout, stderr, exitCode } = await cli("loop", ...small, "--run-name", "first");
 
   expect(exitCode, stderr).toBe(0);
   expect(stdout).toMatch(/1 +read-tests +baseline +100.0% +\+50 .*frontier, best, promoted/);

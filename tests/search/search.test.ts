@@ -45,6 +45,17 @@ test("a fork that changes the model scores the starting harness again, and ranks
   expect(fork.frontier.pareto).toEqual(["compact-results", "baseline-2"]);
 });
 
+test("a fork with another harness builds on that one, though an earlier candidate scored as well", async () => {
+  const { search, finish, client, folder } = await workbench({ "other.ts": harnessWith("maxActTurns: 9") });
+  const { branch } = await search({ mockBench: true, budget: 1 });
+  const harness = await resolveHarness(client, join(folder, "other.ts"), client.blobsFor(branch.runId));
+
+  const fork = await finish((await client.fork(branch.headCheckpointId, { mods: { budget: 2, harness } }))[0]);
+
+  expect(fork.candidates.slice(2)).toMatchObject([{ name: "baseline-2", harness }, { parent: "baseline-2" }]);
+  await expect(client.fork(branch.headCheckpointId, { mods: { budget: "abc" } })).rejects.toThrow(/whole number/);
+});
+
 test("the files can be written again from the database, and --fresh moves an earlier run's with it", async () => {
   const { search, client, folder, read } = await workbench();
   const first = await search({ mockBench: true, budget: 1 });
@@ -124,6 +135,7 @@ test("a harness is a file, a folder or RUN/NAME, and equal bytes have one hash",
     [harness, harness, harness],
   );
   await expect(resolve("search/nobody")).rejects.toThrow(/no candidate "nobody". Its candidates: baseline/);
+  await expect(resolve(join(folder, "mine.ts/x"))).rejects.toThrow(/no file or folder/);
   await expect(resolve("no/where")).rejects.toThrow(/no file or folder/);
 });
 
