@@ -54,7 +54,7 @@ export async function storeWorkspace(
 ): Promise<string> {
   const { snapshotFolder } = await import("../workspace/snapshot.ts");
   const database = relative(resolve(folder), client.location);
-  const ignore = database.startsWith("..") ? [] : ["", "-wal", "-shm"].map((end) => `/${database}${end}`);
+  const ignore = database.startsWith("..") ? [] : ["", "-wal", "-shm"].map((end) => `/${database.replace(/[\\*?[\] ]/g, "\\$&")}${end}`);
   const { tree, skipped } = await snapshotFolder(blobs, folder, { ignore });
   for (const { path, reason } of skipped.slice(0, 10)) note?.(`Left out of the workspace: ${path} (${reason})`);
   return tree;
