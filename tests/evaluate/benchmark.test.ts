@@ -60,6 +60,12 @@ test("a hook that throws fails the trial, though the files are right; an unprice
   expect(result.trials[0]).toMatchObject({ stop: "harness_error", error: expect.stringContaining("oops") });
 });
 
+test("an agent that fills its workspace past the limit fails, and is not excused as unscored", async () => {
+  const { baseUrl } = await modelServer(runsCommands("truncate -s 17G sparse"));
+  const { result } = await (await evaluation()).benchmark({ tasks: tempFolder(manyTasks(1)), baseUrl });
+  expect(result.trials).toMatchObject([{ status: "failed", error: expect.stringContaining("more than 16 GiB") }]);
+});
+
 describe("unscored trials", () => {
   const tenTasks = () => tempFolder(manyTasks(10, (at) => (at === 3 || at === 7 ? { "workspace/unlucky": "x" } : {})));
 

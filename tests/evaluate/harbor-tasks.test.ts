@@ -90,8 +90,7 @@ describe("running", () => {
     const tasks = countWords({
       "task.toml": '[environment]\nnetwork_mode = "no-network"',
       "environment/Dockerfile": `FROM ${TEST_IMAGE}\nWORKDIR /root\nCOPY notes.txt .\n`,
-      "tests/test.sh":
-        "#!/bin/bash\n[ -f notes.txt ] && grep -x 11 /tmp/word-count.txt > /logs/verifier/reward.txt",
+      "tests/test.sh": "#!/bin/bash\n[ -f notes.txt ] && grep -x 11 /tmp/word-count.txt > /logs/verifier/reward.txt",
     });
     const { benchmark } = await evaluation();
     expect((await benchmark({ tasks, agent: "oracle" })).result.trials).toMatchObject([{ reward: 11 }]);

@@ -13,8 +13,14 @@ import { uniqueSleep } from "../support/sandboxes.ts";
 const STARTING = readFileSync(join(startingHarnessPath(), "harness.ts"), "utf8");
 const fixtureTask = (id) => join(fixtureTasksPath("search"), id);
 
-/** The scripted model takes many turns over the first task, and many verify runs over the second. */
-const taskFor = (hook) => (hook === "maxActTurns" || hook === "summarizeForOverflow" ? "word-count" : "parse-query");
+/** A task on which the scripted model goes on for long enough to reach the hook. The rest act at once. */
+const TASK_FOR = {
+  maxActTurns: "word-count",
+  summarizeForOverflow: "word-count",
+  maxVerifyRetries: "clamp",
+  shouldLoopBackToAct: "clamp",
+  nextPhase: "clamp",
+};
 
 async function filesAt(client, checkpoint) {
   const { runId, workspace } = await client.checkpoint(checkpoint);
@@ -37,7 +43,7 @@ describe("prefix reuse", () => {
 
   test.for(probes)("after a change to $hook, the reused trial equals the one from scratch", async (probe) => {
     const { client, benchmark } = await evaluation();
-    const options = { tasks: fixtureTask(taskFor(probe.hook)), harness: applyVariant(STARTING, probe) };
+    const options = { tasks: fixtureTask(TASK_FOR[probe.hook] ?? "chunk"), harness: applyVariant(STARTING, probe) };
     const parent = await benchmark({ tasks: options.tasks });
     const reused = await benchmark({ ...options, parent: parent.branchId });
     const scratch = await benchmark({ ...options, parent: parent.branchId, prefixReuse: false });

@@ -1,5 +1,6 @@
 import type { AgentInput, Effect, Prefix } from "../../agent/state.ts";
 import { type ChildOutcome, hostBranch } from "../../runtime/branch-context.ts";
+import { TOO_LARGE } from "../../workspace/limits.ts";
 import { overlayTrees } from "../../workspace/tree.ts";
 import { readHarborTask } from "../harbor/task.ts";
 import { asTrial, trialResultIn } from "../read.ts";
@@ -63,10 +64,14 @@ async function resultOf(outcome: ChildOutcome): Promise<TrialResult> {
   const input = (await hostBranch().reader.input(outcome.branchId)) as TrialInput;
   const effects = (await committedBy(outcome.branchId))?.effects ?? [];
   const stop = outcome.status === "cancelled" ? "cancelled" : null;
-  return { ...unscoredResult(input, outcome.error), ...spendOf(effects), stop };
+  const result = { ...unscoredResult(input, outcome.error), ...spendOf(effects), stop };
+  // No checkpoint can hold such a workspace, so the trial could not record this failure of its agent itself.
+  return outcome.error.startsWith(TOO_LARGE)
+    ? { ...result, status: "failed", reward: 0, stop: "harness_error" }
+    : result;
 }
 
-/** Waits for the trials of these keys. One whose branch did not complete is unscored. */
+/** Waits for the trials of these keys. One whose branch did not complete is as a rule unscored. */
 export async function collectTrials(keys: readonly string[]): Promise<Trial[]> {
   const trials: Trial[] = [];
   for (const outcome of await hostBranch().settle(keys))
