@@ -60,6 +60,7 @@ test("a run moved from SQLite to Postgres reads the same there, and can be answe
   const same = { doubled: 42, answer: "yes", notes: 20_000 };
   expect((await there.drive(fork.branchId)).result).toEqual({ ...same, word: "changed" });
   expect((await there.drive("r")).result).toEqual({ ...same, word: "nul \0 \ud800" });
+  expect(await json("check", "--db", postgres)).toMatchObject({ violations: [] });
 });
 
 test("a queued run is not run by importing it, and resume takes it up", async () => {
@@ -168,7 +169,7 @@ test("an export fails if the run moves on meanwhile", async () => {
   const client = await open();
   const draft = client.draft();
   // More than the streams buffer, so that the export has not ended when its first bytes arrive.
-  for (let at = 0; at < 40; at++) await draft.blobs.put(randomBytes(2 ** 19));
+  await draft.blobs.put(randomBytes(2 ** 21));
   await client.start({ draft, workflow: "benchmark", runName: "r" });
 
   const cancelling = async (count) => count === 1 && client.cancel("r");
