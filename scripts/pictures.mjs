@@ -37,7 +37,7 @@ async function photograph(name, height) {
 const PICTURES = {
   async tui() {
     cli("loop", "--run-name", "watched", "--budget", "3", "--detach");
-    const terminal = openTerminal({ cwd: folder, columns: 100, rows: 29 });
+    const terminal = openTerminal({ cwd: folder, columns: 100, rows: 24 });
     const patiently = { timeoutMs: 300_000 };
     try {
       // The shell's jobs end with the terminal.
