@@ -5,6 +5,7 @@ import { openClient } from "../../src/app/client.ts";
 import { eventually, project } from "../support/cli.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";
 import { tempFolder } from "../support/folders.ts";
+import { modelServer } from "../support/model-server.ts";
 import { jsonLines, workbench } from "./support.ts";
 
 test.for(STORES)("I3 on %s: a mock search killed with SIGKILL ends as one that was not", async (store, context) => {
@@ -30,6 +31,29 @@ test.for(STORES)("I3 on %s: a mock search killed with SIGKILL ends as one that w
     [2, 0.8, true],
     [3, 0.95, true],
   ]);
+});
+
+test("a search killed while it benchmarks repeats no finished trial and no committed model call", async () => {
+  let cutOff = 0;
+  const { baseUrl, requests } = await modelServer(({ system, messages }, number) => {
+    const inLastTrial = system.includes("Read the tests first") && messages[0].content.includes("clamp");
+    if (cutOff > 0 || !inLastTrial || messages.length < 5) return undefined;
+    cutOff = number;
+    return new Promise(() => {});
+  });
+  const { cli, json } = project();
+  const model = ["--model", "openai/mock", "--base-url", baseUrl, "--proposer", "mock"];
+  const small = ["--budget", "1", "--limit", "2", "--concurrency", "1", "--skip-smoke"];
+
+  const first = cli("loop", ...model, ...small, "--run-name", "k");
+  await eventually(() => cutOff);
+  first.kill("SIGKILL");
+  await first;
+  const { result } = await json("resume", "k");
+
+  expect(result.candidates.map(({ score }) => score.accuracy)).toEqual([0.5, 1]);
+  const bodies = requests.map(({ body }) => JSON.stringify(body));
+  expect(bodies.filter((body, at) => bodies.indexOf(body) !== at)).toEqual([bodies[cutOff - 1]]);
 });
 
 test("in an empty folder, init and then loop searches, prints the frontier and the tree, and promotes", async () => {
