@@ -54,7 +54,7 @@ export function recordRunning(name: string, detail: string): () => void {
 /** A `node` for commands, since the single executable may be the only one on the machine. */
 export function writeNodeShim(folder: string, executable: string): void {
   mkdirSync(folder, { recursive: true });
-  const script = `#!/bin/sh\nMETA_HARNESS_AS_NODE=1 exec '${executable.replaceAll("'", "'\\''")}' "$@"\n`;
+  const script = `#!/bin/sh\nexec '${executable.replaceAll("'", "'\\''")}' "$@"\n`;
   writeFileSync(join(folder, "node.new"), script, { mode: 0o755 });
   renameSync(join(folder, "node.new"), join(folder, "node"));
 }

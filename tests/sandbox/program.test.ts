@@ -39,11 +39,11 @@ test("a program that is missing or cannot be run is a result, as in a shell", as
 });
 
 test("node is found when the search path has none", async () => {
-  const result = await runProgram("/bin/sh", ["-c", "node -p process.env.META_HARNESS_AS_NODE"], {
+  const result = await runProgram("/bin/sh", ["-c", "node -p process.version"], {
     env: { PATH: tempFolder() },
   });
 
-  expect(result.stdout).toBe("1\n");
+  expect(result.stdout).toBe(`${process.version}\n`);
 });
 
 describe.each([

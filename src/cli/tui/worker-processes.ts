@@ -1,6 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { isSea } from "node:sea";
 
 const STOP_GRACE_MS = 5_000;
 
@@ -31,8 +30,7 @@ export class WorkerProcesses {
   start(...flags: string[]): void {
     if (this.stopped) return;
     const { db, folder, flags: shared = [] } = this.settings;
-    const script = isSea() ? [] : process.argv.slice(1, 2);
-    const child = spawn(process.execPath, [...script, "worker", ...shared, ...flags], {
+    const child = spawn(process.execPath, [process.argv[1] as string, "worker", ...shared, ...flags], {
       cwd: folder,
       // Not a flag: a URL's password would show in the list of processes.
       env: { ...process.env, META_HARNESS_DB: db, ...(folder && { TMPDIR: folder }) },
