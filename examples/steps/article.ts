@@ -1,7 +1,7 @@
 // A step workflow: sections are written by children, and a person approves the draft.
 //   meta-harness run examples/steps/article.ts --run-name article --input '{"topics": ["tides", "moons"]}'
 //   meta-harness answer article true
-//   meta-harness fork article@3 --mod steps.draft="A better draft"
+//   meta-harness fork article@2 --mod steps.draft="A better draft"
 import { currentBranch, defineWorkflow } from "meta-harness";
 
 const section = defineWorkflow((topic: string, ctx) =>

@@ -1,6 +1,7 @@
 import { InputError } from "../store/errors.ts";
 import type { StateTree } from "../store/values/state-tree.ts";
 import { GraphState } from "./graph/graph-state.ts";
+import { hasFields } from "./state-diff.ts";
 import { StepState } from "./steps/step-state.ts";
 
 type Values = Record<string, unknown>;
@@ -70,8 +71,7 @@ function withValue(holder: unknown, parts: readonly string[], value: unknown, pa
   if (Array.isArray(target) && !(/^(0|[1-9]\d*)$/.test(key) && Number(key) <= target.length)) {
     refuse(`"${key}" is no index of a list of ${target.length}`);
   }
-  if (!Array.isArray(target) && Object.prototype.toString.call(target) !== "[object Object]")
-    refuse("replace the whole value instead");
+  if (!hasFields(target)) refuse("replace the whole value instead");
   const inner = withValue(Object.hasOwn(target, key) ? target[key] : undefined, rest, value, path);
   return Object.defineProperty(target, key, { value: inner, enumerable: true, writable: true, configurable: true });
 }

@@ -8,8 +8,14 @@ export interface StateChange {
   after?: unknown;
 }
 
-const hasFields = (value: unknown): value is Record<string, unknown> =>
-  Array.isArray(value) || Object.prototype.toString.call(value) === "[object Object]";
+const OPAQUE = [Date, Map, Set, RegExp, URL, Error, ArrayBuffer];
+
+/** Lists, records and messages: what a dotted path can lead into. */
+export const hasFields = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" &&
+  value !== null &&
+  !ArrayBuffer.isView(value) &&
+  !OPAQUE.some((Type) => value instanceof Type);
 
 export function* diffState(before: unknown, after: unknown, path = ""): Generator<StateChange> {
   if (!hasFields(before) || !hasFields(after) || Object.getPrototypeOf(before) !== Object.getPrototypeOf(after)) {
