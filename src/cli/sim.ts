@@ -22,10 +22,13 @@ export interface SimOptions {
 }
 
 const DEFAULT_SEEDS = 1_000;
+/** The generator takes 32 bits. */
+const LAST_SEED = 2 ** 31 - 1;
 const FAILURES_SHOWN = 10;
 const TIMELINE_ENTRIES = 20;
 
-function checkOptions({ bug, seed, export: file, shrunk }: SimOptions): void {
+function checkOptions({ bug, seed, start = 1, seeds = DEFAULT_SEEDS, export: file, shrunk }: SimOptions): void {
+  if ((seed ?? start + seeds - 1) > LAST_SEED) throw new InputError("bad_seed", `The last seed is ${LAST_SEED}.`);
   if (bug !== undefined && !Object.hasOwn(BUGS, bug)) {
     const names = Object.keys(BUGS).join(", ");
     throw new InputError("unknown_bug", `No planted bug is called ${JSON.stringify(bug)}. They are: ${names}.`);

@@ -2,14 +2,13 @@ import { Command, Option } from "commander";
 import { action, wholeNumber } from "../action.ts";
 import type { SimOptions } from "../sim.ts";
 
-const LAST_SEED = 2 ** 31 - 1;
 const MOST_JOBS = 256;
 
-const seedNumber = wholeNumber(0, LAST_SEED);
+const seedNumber = wholeNumber(0);
 
 export const simCommand = new Command("sim")
   .description("Run the real worker, client and SQL under simulated faults, and check the invariants")
-  .option("--seeds <count>", "how many seeds to run (default: 1000)", wholeNumber(1, LAST_SEED))
+  .option("--seeds <count>", "how many seeds to run (default: 1000)", wholeNumber(1))
   .option("--start <seed>", "the first seed (default: 1)", seedNumber)
   .addOption(new Option("--seed <seed>", "run this seed alone").argParser(seedNumber).conflicts(["seeds", "start"]))
   .option("--jobs <count>", "threads to use (default: one for each core)", wholeNumber(1, MOST_JOBS))
