@@ -150,7 +150,11 @@ export async function kill(session: Session): Promise<void> {
   session.say("amber", `Sent SIGKILL to ${worker}. Its branches are taken over when their leases run out.`);
 }
 
+/** For one run alone, so that it does not wake a paid search that someone interrupted. */
 export function startWorker(session: Session): void {
-  session.options.processes.start();
-  session.say("good", "Starting a worker for every run in this database. It stops when you quit.");
+  const { run } = session;
+  if (!run) throw refuse("Pick a run first.");
+  session.options.processes.start("--run", run.runId);
+  session.workerStartedAt = Date.now();
+  session.say("good", `Starting a worker for ${run.name}. It stops when you quit.`);
 }

@@ -1,9 +1,9 @@
-import type { BranchSummary, Run } from "../../store/records.ts";
 import { spendText, statusSpan } from "./format.ts";
 import { type Session, TABS } from "./session.ts";
 import { type Line, span, toWidth, widthOf } from "./text.ts";
 
 const TAKEOVER_SHOWN_MS = 20_000;
+const WORKER_START_MS = 10_000;
 const TAB_NAMES_FROM = 70;
 
 function spread(left: Line, right: Line, width: number): Line {
@@ -27,14 +27,13 @@ export const tabBar = (session: Session, width: number): Line =>
       : [span("faint", ` ${index + 1} `), width < TAB_NAMES_FROM ? "" : `${tab} `],
   );
 
-const NO_WORKER = span("amber", "No worker is alive: press w to start one.");
+const NO_WORKER = span("amber", "No worker is alive for this run: press w to start one.");
 
-function isStranded(session: Session): boolean {
-  const needsWorker = ({ status }: BranchSummary | Run): boolean => status === "created" || status === "running";
-  const none = aliveCount(session) === 0 && session.options.processes.count === 0;
-  if (!none) return false;
-  if (session.tab === "Runs") return (session.list.items as Run[]).some(needsWorker);
-  return [...(session.watch?.branches.values() ?? [])].some(needsWorker);
+function isStranded({ run, watch, workers, workerStartedAt }: Session): boolean {
+  if (!run || !workers || Date.now() - workerStartedAt < WORKER_START_MS) return false;
+  if (workers.some(({ alive, runId }) => alive && (runId ?? run.runId) === run.runId)) return false;
+  const known = run.runId === watch?.run.runId ? [...watch.branches.values()] : [run];
+  return known.some(({ status }) => status === "created" || status === "running");
 }
 
 /** The one thing most worth saying now. */

@@ -131,7 +131,7 @@ export const BINDINGS: Binding[] = [
   { label: "c", help: "cancel the branch", keys: { c: cancel } },
   { label: "r", help: "resume a failed or paused branch", keys: { r: resume } },
   { label: "a", help: "answer a waiting branch", keys: { a: answer } },
-  { label: "w", help: "start a worker that lasts until you quit", keys: { w: startWorker } },
+  { label: "w", help: "start a worker for this run, until you quit", keys: { w: startWorker } },
   { label: "x", help: "SIGKILL the worker (with META_HARNESS_CHAOS=1)", keys: { x: kill } },
   { label: "?", help: "this help", keys: { "?": (session) => Object.assign(session, { helpTop: 0 }) } },
   { label: "q  ^C", help: "quit", keys: { q: (session) => session.onQuit() } },

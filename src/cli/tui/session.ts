@@ -1,6 +1,6 @@
 import type { Control } from "../../runtime/client-api.ts";
 import { messageOf } from "../../store/errors.ts";
-import type { WorkerRecord } from "../../store/records.ts";
+import type { Run, WorkerRecord } from "../../store/records.ts";
 import type { Form } from "./form.ts";
 import { List } from "./list.ts";
 import { RunWatch } from "./run-watch.ts";
@@ -38,6 +38,7 @@ export class Session {
   /** How far the help is scrolled, while it is open. */
   helpTop: number | undefined;
   zoomed = false;
+  workerStartedAt = 0;
   /** Why the last poll failed. What is on screen is then old. */
   outage: string | undefined;
   /** Set by the layout, for the keys that move by a page. */
@@ -67,6 +68,11 @@ export class Session {
   get target(): Target {
     const { selected, view } = this.list;
     return selected === undefined ? {} : view.target(selected);
+  }
+
+  /** The run under the cursor, or else the open one. */
+  get run(): Run | undefined {
+    return this.target.run ?? this.watch?.run;
   }
 
   get message(): { line: Line; at: number } | undefined {
@@ -115,7 +121,7 @@ export class Session {
   async goTo(tab: Tab): Promise<void> {
     const aboutRun = tab !== "Runs" && tab !== "Workers";
     const { run, branch } = this.target;
-    if (aboutRun && run) await this.watchRun(run);
+    if (aboutRun && run) await this.watchRun(run.runId);
     if (aboutRun && !this.watch) return this.say("amber", "Pick a run first.");
     if (tab === "Timeline" && branch && this.tab !== tab) this.followBranch(branch);
     await this.enter(tab);

@@ -1,3 +1,4 @@
+import type { Run } from "../../store/records.ts";
 import type { Line } from "./text.ts";
 
 export interface Column<Item> {
@@ -22,7 +23,7 @@ export interface Pane<Item> {
 
 /** What the action keys work on while an item is selected. */
 export interface Target {
-  run?: string;
+  run?: Run;
   branch?: string;
   checkpoint?: string;
   worker?: string;

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { leasesOf } from "../../../src/cli/pages/replay/history.ts";
@@ -80,6 +80,17 @@ test("the page opens other traces, long ones too, and says what is wrong with a 
   expect(await page.textContent("#position")).toContain("step 49999 of 49999");
   expect(await page.textContent("#problem")).toBe("");
   expect(await page.locator("svg *").count()).toBeLessThan(2_500);
+});
+
+test("the page shows what the simulator exports", async (context) => {
+  const { cli, json, folder } = project();
+  await cli("sim", "--seed", "1", "--export", "trace.json");
+  const { workers, entries } = JSON.parse(readFileSync(join(folder, "trace.json"), "utf8"));
+  const page = await open(context, (await json("replay", "trace.json")).path);
+
+  expect(await page.locator(".lane text").allTextContents()).toEqual([...workers, "outside"]);
+  expect(await page.textContent("#position")).toContain(`of ${entries.length - 1}`);
+  expect(await page.locator("#lanes .lease").count()).toBeGreaterThan(0);
 });
 
 test("HTML and escape codes in a trace stay text", async (context) => {

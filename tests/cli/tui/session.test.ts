@@ -9,7 +9,7 @@ import { freshDatabase, STORES } from "../../support/databases.ts";
 const textOf = (lines) => lines.map((line) => line.map((part) => part.text ?? part).join("")).join("\n");
 
 async function sessionOn(client, run) {
-  const session = new Session({ client, chaos: false, processes: { count: 0 } });
+  const session = new Session({ client, chaos: false });
   await session.openRun(run);
   async function keys(...names) {
     for (const name of names) await press(session, name);

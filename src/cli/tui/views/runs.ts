@@ -28,7 +28,7 @@ export function runsView(session: Session): View<Run> {
     id: (run) => run.runId,
     version: (run) => run.lastSeq,
     text: (run) => `${run.name} ${run.runId} ${run.status} ${run.workflow}`,
-    target: (run) => ({ run: run.runId, branch: run.branchId }),
+    target: (run) => ({ run, branch: run.branchId }),
     open: (run) => session.openRun(run.runId),
   };
 }

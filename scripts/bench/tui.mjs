@@ -1,13 +1,13 @@
 // Key-to-screen time of the TUI on a run of 5,000 branches and 100,000 events, against the same keys on a run of 100
 // branches. Both runs are made by a real workflow, and a worker keeps committing to each while the keys are timed.
-// Usage: node scripts/bench-tui.mjs [FOLDER]   (a folder keeps the databases for the next time)
+// Usage: node scripts/bench/tui.mjs [FOLDER]   (a folder keeps the databases for the next time)
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CLI, openTerminal } from "./terminal.mjs";
+import { CLI, openTerminal } from "../terminal.mjs";
 
 const ITERATIONS = { small: 1, large: 50 };
 const PRESSES = 40;
@@ -79,7 +79,16 @@ async function measure(size, columns, rows) {
     moves.sort((a, b) => a - b);
     const last = await key("G", / (\d+) of \1 /);
     const timeline = await key("Enter", "COMMITTED");
-    return { open, "move, median": moves[PRESSES / 2], "move, slowest": moves.at(-1), last, search, timeline };
+    const findings = await key("5", "No failure recurs");
+    return {
+      open,
+      "move, median": moves[PRESSES / 2],
+      "move, slowest": moves.at(-1),
+      last,
+      search,
+      timeline,
+      findings,
+    };
   } finally {
     terminal.close();
     worker.kill();
