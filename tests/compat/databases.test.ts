@@ -1,0 +1,72 @@
+// Databases as each release wrote them: see scripts/compat-databases.mjs. Their code is inside them.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { openClient } from "../../src/app/client.ts";
+import { check } from "../../src/runtime/client/check.ts";
+import { SCHEMA_VERSION } from "../../src/store/schema.ts";
+import { freshDatabase, postgresQuery, STORES } from "../support/databases.ts";
+
+const VERSIONS = Array.from({ length: SCHEMA_VERSION }, (_, index) => index + 1);
+
+describe.for(VERSIONS.flatMap((version) => STORES.map((store) => ({ version, store }))))(
+  "a version $version database on $store",
+  ({ version, store }) => {
+    async function open(context) {
+      const db = await freshDatabase(context, store);
+      const dump = readFileSync(join(import.meta.dirname, `v${version}.${store}.sql`), "utf8");
+      if (store === "sqlite") new Sqlite(db).exec(dump).close();
+      else await postgresQuery(db, dump);
+      const client = await openClient({ db });
+      onTestFinished(() => client.close());
+      expect((await check(client)).violations).toEqual([]);
+      return client;
+    }
+
+    async function finish(client, waiting, answer) {
+      expect(waiting.status).toBe("waiting");
+      await client.answer(waiting.branchId, answer);
+      const ended = await client.drive(waiting.branchId);
+      expect(ended).toMatchObject({ status: "completed", error: null });
+      expect((await check(client)).violations).toEqual([]);
+      return ended.result;
+    }
+
+    const forkOf = async (client, run) => (await client.branches(run)).find(({ name }) => name === "retitled");
+
+    test("a step workflow and its fork go on with their values and files", async (context) => {
+      const client = await open(context);
+      const main = await client.status("steps");
+      // `by` would be another id if the fork ran the step again.
+      const kept = { by: main.branchId, at: new Date(0), tags: new Set(["a"]), body: "ü\0".repeat(5_000) };
+      const published = (title, answer) => ({ ...kept, title, answer, file: "All about tides." });
+
+      expect(await finish(client, main, "yes")).toEqual(published("First", "yes"));
+      expect(await finish(client, await forkOf(client, "steps"), "no")).toEqual(published("Second", "no"));
+    });
+
+    test("a graph and its fork go on with their messages", async (context) => {
+      const client = await open(context);
+      const main = await client.status("graph");
+      const ended = (title, answer) => ({
+        title,
+        by: main.branchId,
+        messages: ["Write.", "ü".repeat(5_000), answer].map((content) => ({ content })),
+      });
+
+      expect(await finish(client, main, "yes")).toMatchObject(ended("First", "yes"));
+      expect(await finish(client, await forkOf(client, "graph"), "no")).toMatchObject(ended("Second", "no"));
+    });
+
+    test("an old checkpoint can be forked again", async (context) => {
+      const client = await open(context);
+      const { branchId } = await client.status("graph");
+
+      const [fork] = await client.fork("graph@1", { mods: { title: "Third" } });
+
+      const result = await finish(client, await client.drive(fork.branchId), "yes");
+      expect(result).toMatchObject({ title: "Third", by: branchId });
+    });
+  },
+);
