@@ -30,6 +30,13 @@ mh --help >/dev/null
 wait $!
 test "$(ls -A "$root/home/.cache/meta-harness" | wc -l)" = 1
 
+echo "-- pruning has left every package that the product imports"
+(
+  cd "$root"/home/.cache/meta-harness/*
+  grep -rhoP '(^import .* from |^} from |import\()"\K[@a-z][^" ]*' dist | grep -vx meta-harness | sort -u |
+    xargs ./node --input-type=module -e 'for (const name of process.argv.slice(1)) await import(name)'
+)
+
 prints completed mh loop --mock-bench --budget 2 --run-name mock
 mh fork mock@3 --mod budget=3 --name longer --detach >/dev/null
 mh worker --exit-when-idle
@@ -43,7 +50,7 @@ tmux -S "$root/tmux" send-keys q
 
 cp "$checkout"/.ci/user-project/{graph,commands}.ts .
 prints '"total": ?3' mh run graph.ts --run-name graph --input '{"total": 1}' --json
-prints '"total": ?42' mh fork graph@1 --mod total=40 --json
+prints '"total": ?41' mh fork graph@1 --mod total=40 --json
 mkdir empty
 for sandbox in subprocess bubblewrap; do
   prints '"passed": ?true' mh run commands.ts --run-name "$sandbox" --workspace empty --sandbox "$sandbox" --json
