@@ -16,6 +16,7 @@ import {
 } from "@langchain/langgraph";
 import { describe, expect, test } from "vitest";
 import { currentBranch } from "../../src/runtime/branch-context.ts";
+import { EMPTY_TREE } from "../../src/workspace/tree.ts";
 import { STORES } from "../support/databases.ts";
 import { forever, gate, runtime } from "../support/runtime.ts";
 
@@ -209,6 +210,20 @@ describe.each(STORES)("LangGraph graphs on %s", (store) => {
     await driveUntil(queued, reached);
     expect([(await drive(queued)).result, ran]).toEqual([3, [1, 2, 2]]);
     expect((await drive(client.nextTurn(queued.branchId, { input: 10 }))).result).toBe(24);
+  });
+
+  test("subgraphs side by side in a workspace commit together, and keep their idempotency keys", async (context) => {
+    const keys = [];
+    const reached = gate();
+    const node = () => (keys.push(currentBranch().idempotencyKey) === 4 ? (reached.open() ?? forever()) : {});
+    const inner = single(node).addNode("second", node).addEdge("only", "second").compile();
+    const graph = single(inner).addNode("twin", inner).addEdge(START, "twin");
+    const { start, drive, driveUntil, client } = await runtime(context, store, { graph });
+    const queued = await start("graph", {}, { workspace: EMPTY_TREE });
+    await driveUntil(queued, reached);
+    expect((await drive(queued)).status).toBe("completed");
+    expect([keys.length, new Set(keys).size]).toEqual([8, 4]);
+    expect((await client.checkpoints(queued.branchId)).map(({ label }) => label)).toEqual(["start", "only, twin"]);
   });
 
   test("config.store outlives runs, and configurable values reach the nodes", async (context) => {

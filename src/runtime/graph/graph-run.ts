@@ -1,6 +1,7 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { GraphInterrupt, getConfig, InMemoryStore, type StreamMode } from "@langchain/langgraph";
+import { hashOf } from "../../store/blobs.ts";
 import { MetaHarnessError } from "../../store/errors.ts";
 import { type HostContext, runningStep } from "../branch-context.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
@@ -24,6 +25,19 @@ function configOf(branch: ClaimedBranch): RunnableConfig & { context?: Values } 
     recursionLimit: recursionLimit as number | undefined,
     maxConcurrency: maxConcurrency as number | undefined,
   };
+}
+
+/**
+ * A task's id comes from its checkpoint's. Beside parallel work in a workspace, a subgraph's checkpoints are not
+ * committed and get new ids in the next attempt, so its nodes are named by their place under the outer task.
+ */
+function stableKey(taskId: string, config: RunnableConfig | undefined): string {
+  const outer = String(config?.configurable?.checkpoint_ns).split("|").slice(0, -1).join("|");
+  if (outer.split(":").length !== 2) return taskId;
+  return hashOf(JSON.stringify([outer, config?.metadata?.langgraph_step, config?.metadata?.langgraph_path])).slice(
+    0,
+    32,
+  );
 }
 
 /** One run of a LangGraph graph, from the branch's state until it ends or must wait. */
@@ -155,12 +169,12 @@ class GraphRun {
 
   private currentContext(): HostContext {
     const config = getConfig();
-    const key: string = config?.configurable?.__pregel_task_id ?? "graph";
-    const known = this.steps.get(key);
+    const taskId: string = config?.configurable?.__pregel_task_id ?? "graph";
+    const known = this.steps.get(taskId);
     if (known) return known.context;
     const { branch } = this;
     const step: Step = {
-      key,
+      key: stableKey(taskId, config),
       events: [],
       children: [],
       get signal() {
@@ -174,7 +188,7 @@ class GraphRun {
       },
     };
     const context = contextOf(branch, step);
-    this.steps.set(key, { step, context });
+    this.steps.set(taskId, { step, context });
     return context;
   }
 

@@ -139,7 +139,7 @@ export interface Running {
 export function* listRunning(): Tx<Running[]> {
   return yield* all<Running>`
     SELECT id, run_id, fence, owner_process, CASE WHEN lease_expires_at <= {now} THEN 1 ELSE 0 END AS expired
-    FROM branches WHERE status = 'running' ORDER BY position`;
+    FROM branches WHERE status = 'running' ORDER BY run_id, position`;
 }
 
 /** Queues a branch again whose lease has expired, or whose owner is known to be dead. */

@@ -21,15 +21,14 @@ export function* heldUpBy(branchId: string): Tx<Holdup> {
   if (front.status !== "waiting") return { branch, moving: true, blockers: [] };
   // One statement, so that it sees one moment.
   const involved = yield* all<BranchRow>`
-    WITH RECURSIVE awaited(id) AS (
-      SELECT id FROM branches WHERE id = ${front.id}
+    WITH RECURSIVE awaited(id, status) AS (
+      SELECT id, status FROM branches WHERE id = ${front.id}
       UNION
-      SELECT b.id FROM awaited a JOIN waits w ON w.branch_id = a.id
+      SELECT b.id, b.status FROM awaited a JOIN waits w ON w.branch_id = a.id
         JOIN branches b ON b.line_id = w.line_id AND b.ended_at IS NULL)
-    SELECT b.* FROM awaited a JOIN branches b ON b.id = a.id
-    WHERE b.status = 'waiting' OR b.id = (
-      SELECT min(m.id) FROM awaited a JOIN branches m ON m.id = a.id WHERE m.status <> 'waiting')
-    ORDER BY b.position`;
+    SELECT * FROM branches WHERE id IN (
+      SELECT id FROM awaited WHERE status = 'waiting' UNION SELECT min(id) FROM awaited WHERE status <> 'waiting')
+    ORDER BY position`;
   const moving = involved.some((row) => row.status !== "waiting" || (row.wake_at !== null && !waitsForPerson(row)));
   return { branch, moving, blockers: involved.filter(waitsForPerson) };
 }
