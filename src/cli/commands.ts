@@ -26,6 +26,7 @@ import { replayCommand } from "./commands/replay.ts";
 import { reportCommand } from "./commands/report.ts";
 import { resumeCommand } from "./commands/resume.ts";
 import { runCommand } from "./commands/run.ts";
+import { mcpCommand, serveCommand } from "./commands/serve.ts";
 import { simCommand } from "./commands/sim.ts";
 import { solveCommand } from "./commands/solve.ts";
 import { tasksCommand } from "./commands/tasks.ts";
@@ -60,5 +61,5 @@ export const COMMANDS: Record<string, Command[]> = {
     harnessCommand,
   ],
   "Move and show results:": [importCommand, exportCommand, reportCommand, replayCommand],
-  "Operate:": [checkCommand, pruneCommand, doctorCommand, imageCommand, simCommand],
+  "Operate:": [serveCommand, mcpCommand, checkCommand, pruneCommand, doctorCommand, imageCommand, simCommand],
 };

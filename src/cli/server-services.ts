@@ -1,0 +1,58 @@
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import type { Command } from "commander";
+import type { SearchOptions } from "../search/start.ts";
+import type { Services } from "../server/services.ts";
+import { type Launch, StandIns } from "../server/stand-ins.ts";
+import { Workloads } from "../server/workloads.ts";
+import { InputError, messageOf } from "../store/errors.ts";
+import type { Cli } from "./action.ts";
+import { loopCommand } from "./commands/loop.ts";
+import { applyConfig } from "./config-flags.ts";
+
+/** What `loop` would run with no flag typed, so that a served search is the project's own. */
+function searchDefaults(cli: Cli): SearchOptions {
+  for (const option of loopCommand.options) {
+    const text = option.envVar && process.env[option.envVar];
+    if (!text) continue;
+    try {
+      loopCommand.setOptionValueWithSource(option.attributeName(), option.parseArg?.(text, text) ?? text, "env");
+    } catch (cause) {
+      throw new InputError("bad_usage", `${option.envVar} is not valid. ${messageOf(cause)}`, { cause });
+    }
+  }
+  applyConfig(loopCommand.parent as Command, loopCommand, cli.config);
+  return loopCommand.opts<SearchOptions>();
+}
+
+const launcherFor =
+  (db: string): Launch =>
+  (runId) => {
+    const workerId = `stand-in-${randomBytes(4).toString("hex")}`;
+    const flags = ["--run", runId, "--exit-when-idle", "--worker-id", workerId];
+    return spawn(process.execPath, [process.argv[1] as string, "worker", ...flags], {
+      // Not a flag: a URL's password would show in the list of processes.
+      env: { ...process.env, META_HARNESS_DB: db, META_HARNESS_TOKEN: undefined },
+      // Under `mcp`, stdout carries the protocol.
+      stdio: ["ignore", process.stderr, process.stderr],
+      // Or Ctrl-C would reach it twice, and a second signal ends a worker before it has handed its branches back.
+      detached: true,
+    });
+  };
+
+/** Lends `serve` or `mcp` what the API needs, and stops the workers that it started. */
+export async function withServices(
+  cli: Cli,
+  { worker }: { worker: boolean },
+  use: (services: Services) => Promise<void>,
+): Promise<void> {
+  const client = await cli.client();
+  const log = (text: string): void => cli.output.note(text);
+  const workloads = new Workloads(client, cli.config, searchDefaults(cli));
+  const standIns = new StandIns(client, worker ? launcherFor(client.location) : undefined, log);
+  try {
+    await use({ client, workloads, standIns, log });
+  } finally {
+    await standIns.stop();
+  }
+}

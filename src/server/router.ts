@@ -1,0 +1,83 @@
+import { type OpenAPIHono, z } from "@hono/zod-openapi";
+import type { Context } from "hono";
+import { InputError, messageOf } from "../store/errors.ts";
+import { toJson } from "../store/wire.ts";
+import { only, parsed } from "./input.ts";
+import { Failure } from "./shapes.ts";
+
+type Parsed<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
+
+interface Route<Query, Body> {
+  summary: string;
+  query?: Query;
+  body?: Body;
+  reply: z.ZodType;
+  status?: 201;
+  mediaType?: string;
+  /** Needs no token. */
+  open?: boolean;
+}
+
+type Handler<Query extends z.ZodRawShape, Body extends z.ZodRawShape> = (request: {
+  /** The path's `{id}`. */
+  id: string;
+  query: Parsed<Query>;
+  body: Parsed<Body>;
+  context: Context;
+}) => Promise<unknown>;
+
+const JSON_TYPE = "application/json";
+
+/** `toJson`, because a state may hold values that JSON has no form for. */
+export const jsonReply = (value: unknown, status = 200): Response =>
+  new Response(toJson(value), { status, headers: { "content-type": JSON_TYPE } });
+
+/** A body is JSON whatever its Content-Type says, so that `curl -d` works and no field is dropped in silence. */
+async function bodyOf(context: Context): Promise<unknown> {
+  const text = await context.req.text();
+  try {
+    return text.trim() === "" ? {} : JSON.parse(text);
+  } catch (cause) {
+    throw new InputError("bad_request", `The body is not JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** One declaration gives a route its checks and its place in the OpenAPI document. */
+export class Router {
+  constructor(private readonly app: OpenAPIHono) {}
+
+  add<Query extends z.ZodRawShape = Record<never, never>, Body extends z.ZodRawShape = Record<never, never>>(
+    method: "get" | "post",
+    path: string,
+    route: Route<Query, Body>,
+    handle: Handler<Query, Body>,
+  ): void {
+    const { summary, reply, status = 200, mediaType = JSON_TYPE } = route;
+    const query = only(route.query ?? ({} as Query));
+    const body = route.body && only(route.body);
+    this.app.openAPIRegistry.registerPath({
+      method,
+      path,
+      summary,
+      security: route.open ? [] : [{ token: [] }],
+      request: {
+        params: path.includes("{id}") ? z.object({ id: z.string() }) : undefined,
+        query,
+        body: body && { content: { [JSON_TYPE]: { schema: body } } },
+      },
+      responses: {
+        [status]: { description: summary, content: { [mediaType]: { schema: reply } } },
+        default: { description: "The cause, and what to do", content: { [JSON_TYPE]: { schema: Failure } } },
+      },
+    });
+    this.app.on(method, path.replace("{id}", ":id"), async (context) => {
+      const result = await handle({
+        id: context.req.param("id") ?? "",
+        query: parsed(query, context.req.query(), "The query") as Parsed<Query>,
+        body: (body && parsed(body, await bodyOf(context), "The body")) as Parsed<Body>,
+        context,
+      });
+      return result instanceof Response ? result : jsonReply(result, status);
+    });
+  }
+}

@@ -1,0 +1,24 @@
+import { killWorker } from "../../app/chaos.ts";
+import { toWire } from "../../store/wire.ts";
+import { PAGE, paged, pageOf } from "../paging.ts";
+import type { Router } from "../router.ts";
+import type { Services } from "../services.ts";
+import * as shapes from "../shapes.ts";
+import { isAlive } from "../stand-ins.ts";
+
+export function chaosRoutes(router: Router, { client }: Services): void {
+  router.add(
+    "get",
+    "/debug/workers",
+    { summary: "Workers", query: PAGE, reply: pageOf("workers", shapes.Worker) },
+    async ({ query }) =>
+      paged("workers", query, await client.workers(), (worker) => toWire({ ...worker, alive: isAlive(worker) })),
+  );
+
+  router.add(
+    "post",
+    "/debug/kill-worker/{id}",
+    { summary: "Send SIGKILL to a worker on the server's host", reply: shapes.Worker },
+    async ({ id }) => toWire({ ...(await killWorker(client, id)), alive: false }),
+  );
+}
