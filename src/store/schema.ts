@@ -16,6 +16,7 @@ export const TABLES = [
   "holds",
   "items",
   "workers",
+  "pruned_runs",
 ] as const;
 
 /**
@@ -183,6 +184,11 @@ CREATE TABLE items (
   updated_at BIGINT NOT NULL,
   PRIMARY KEY (namespace, key)
 );
+
+CREATE TABLE pruned_runs (
+  id {key} NOT NULL PRIMARY KEY,
+  pruned_at BIGINT NOT NULL
+) {clustered};
 
 CREATE TABLE workers (
   id {key} NOT NULL PRIMARY KEY,

@@ -84,7 +84,7 @@ test("an archive has every column of the store, but for those that belong to one
   onTestFinished(() => void sqlite.close());
   const local = /^(position|run_id|queue_rank|owner|owner_process|lease_expires_at|last_commit|crashes|wake_at)$/;
   // Reservations are in the run's spend already, and holds follow from its blobs.
-  const notOfRun = ["schema_version", "items", "workers", "reservations", "holds"];
+  const notOfRun = ["pruned_runs", "schema_version", "items", "workers", "reservations", "holds"];
 
   for (const table of TABLES.filter((name) => !notOfRun.includes(name))) {
     const stored = sqlite.pragma(`table_info(${table})`).map(({ name }) => name);

@@ -24,11 +24,13 @@ export function* removeRun(runId: string): Tx<boolean> {
   yield sql`DELETE FROM holds WHERE run_id = ${runId}`;
   yield sql`DELETE FROM branches WHERE run_id = ${runId}`;
   yield sql`DELETE FROM runs WHERE id = ${runId}`;
+  yield sql`INSERT INTO pruned_runs (id, pruned_at) VALUES (${runId}, {now}) ON CONFLICT DO NOTHING`;
   return true;
 }
 
-/** Forgets drafts that never became runs, and workers not seen for a day. */
+/** Forgets drafts that never became runs, workers not seen for a day, and the ids of runs pruned a day ago. */
 export function* removeAbandoned(): Tx<void> {
+  yield sql`DELETE FROM pruned_runs WHERE pruned_at < {now} - ${DAY_MS}`;
   yield sql`DELETE FROM workers WHERE seen_at < {now} - ${DAY_MS}`;
   yield sql`
     DELETE FROM holds WHERE run_id IN (

@@ -29,6 +29,10 @@ function* insertRun(run: NewRun): Tx<LockedRun | undefined> {
       ${run.maxCostUsd ?? null}, ${run.maxTokens ?? null}, {now})
     ON CONFLICT DO NOTHING RETURNING created_at`;
   if (made) {
+    // An earlier attempt's run may have ended and gone. Looked for after the insert, which waits for a prune under way.
+    if (yield* one`SELECT id FROM pruned_runs WHERE id = ${run.id}`) {
+      throw new InputError("unknown_run", `Run ${run.id} was started, and has since ended and been pruned.`);
+    }
     yield* writeBlobs(run.id, run.blobs);
     return new LockedRun(run.id, 0, made.created_at);
   }
