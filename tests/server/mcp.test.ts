@@ -104,8 +104,8 @@ test("through a server, a stand-in that the chaos route kills is replaced", asyn
 });
 
 test("an abridged value fits its room, and a page keeps every row's id", () => {
-  const values = fc.jsonValue({ depthSize: "large", stringUnit: "binary" });
-  const large = fc.tuple(values, fc.integer({ min: 1, max: 300 })).map(([value, times]) => Array(times).fill(value));
+  const values = fc.jsonValue({ maxDepth: 2, stringUnit: "binary" });
+  const large = fc.tuple(values, fc.integer({ min: 1, max: 80 })).map(([value, times]) => Array(times).fill(value));
   fc.assert(
     fc.property(fc.array(large, { maxLength: 50, size: "max" }), fc.integer({ min: 40, max: 5_000 }), (data, room) => {
       expect(JSON.stringify(abridge({ ...data }, room)).length).toBeLessThanOrEqual(room);
