@@ -27,8 +27,9 @@ describe("the real Harbor", () => {
         sed -i 's/MAX_TURNS = 1/MAX_TURNS = 2/' proposals/more-turns/prompts.py
         echo '{"candidates": [{"name": "more-turns", "hypothesis": "It stops after looking."}]}' > pending_eval.json`,
     });
+    let hangUp = () => {};
     const { baseUrl, requests } = await modelServer(async ({ messages }, number) => {
-      if (number === 2) await new Promise(() => {});
+      if (number === 2) return new Promise((answer) => (hangUp = () => answer({ drop: true })));
       const newest = /newest log is (\S+\.log)/.exec(messages.at(-1).content);
       return { text: `\`\`\`bash\n${newest ? `echo ${newest[1]} > answer.txt` : "cat *.txt"}\n\`\`\`` };
     });
@@ -46,7 +47,10 @@ describe("the real Harbor", () => {
     expect(await containers()).not.toBe("");
     expect(await jobs()).not.toBe("");
     running.kill("SIGKILL");
-    await eventually(async () => (await containers()) === "" && (await jobs()) === "");
+    await eventually(async () => (await containers()) === "");
+    // Python waits for the thread of the open request, so Harbor would stay until the next worker killed it.
+    hangUp();
+    await eventually(async () => (await jobs()) === "");
     const { result } = await json("resume", "r");
 
     expect(result.candidates.map(({ name, score }) => [name, score.passed, score.failed])).toEqual([
