@@ -8,7 +8,7 @@ import { addTask } from "../../src/evaluate/tasks/from-commit.ts";
 import { readTask } from "../../src/evaluate/tasks/task.ts";
 import { InputError } from "../../src/store/errors.ts";
 import { readTreeFiles } from "../../src/workspace/tree.ts";
-import { answerTask } from "../support/evaluation.ts";
+import { answerTask, evaluation } from "../support/evaluation.ts";
 import { tempFolder, writeFiles } from "../support/folders.ts";
 import { memoryBlobs } from "../support/memory-blobs.ts";
 import { hasProgram, needs } from "../support/needs.ts";
@@ -133,6 +133,20 @@ describe("tasks from repositories", () => {
     expect(await filesOf("hidden")).toEqual({ "tests/new.sh": "sh sum.sh | grep 42\n" });
     expect(await filesOf("solution")).toEqual({ "sum.sh": "echo 42\n" });
     expect(git("status", "--porcelain")).toBe("M sum.sh");
+  });
+
+  test("a fix that only deletes a file and its obsolete test gives a task that its solution passes", async (context) => {
+    const { repo, git } = repository(context);
+    git("rm", "-q", "sum.sh", "tests/new.sh");
+    git("commit", "-qm", "Drop the sum");
+    const command = "test ! -e sum.sh && for each in tests/*; do sh $each || exit; done";
+    const { path: tasks, removed } = await addTask({ repo, fix: "HEAD", test: command, output: tempFolder() });
+    const { benchmark } = await evaluation();
+    expect(removed).toEqual(["sum.sh", "tests/new.sh"]);
+    expect((await benchmark({ tasks, agent: "oracle" })).result).toMatchObject({ passed: 1 });
+    expect((await benchmark({ tasks, agent: "noop" })).result).toMatchObject({ failed: 1 });
+    const outside = tempFolder(answerTask("a", { removed_files: ["../x"] }));
+    expect(await refusal(outside)).toMatch(/removed_files.0: must be a path inside the workspace/);
   });
 
   test("a repository given by URL, or copied in as the workspace, brings no history either", async (context) => {

@@ -21,7 +21,8 @@ const add = new Command("add")
       const task = await addTask(options);
       const lines = [
         `Wrote ${task.path}, which starts from ${task.commit.slice(0, 12)}.`,
-        `Solution: ${task.solution.join(", ")}`,
+        `Solution: ${task.solution.join(", ") || "no new or changed file"}`,
+        ...(task.removed.length > 0 ? [`Removed: ${task.removed.join(", ")}`] : []),
         `Hidden tests: ${task.hidden.join(", ") || "none"}`,
       ];
       output.result(task, lines.join("\n"));

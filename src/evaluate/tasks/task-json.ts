@@ -18,12 +18,19 @@ import {
   textOf,
 } from "./source.ts";
 
+const plainPath = (path: string): string => posix.normalize(path.replaceAll("\\", "/")).replace(/\/$/, "");
+
+const innerPath = filledText
+  .transform(plainPath)
+  .refine((path) => !/^(\.{0,2})(\/|$)/.test(path), "must be a path inside the workspace");
+
 // Other keys are notes, such as a tier or a baseline, and change nothing.
 const taskFile = z.object({
   id: taskId,
   instruction: filledText,
   test_command: filledText,
   expected_files_changed: z.array(filledText).nullish(),
+  removed_files: z.array(innerPath).nullish(),
   protect: z.array(filledText).nullish(),
   repo: filledText.nullish(),
   commit: filledText.nullish(),
@@ -41,8 +48,6 @@ const taskFile = z.object({
     .nullish(),
 });
 
-const plainPath = (path: string): string => posix.normalize(path.replaceAll("\\", "/")).replace(/\/$/, "");
-
 export function taskJsonSource(folder: string): TaskSource {
   const origin = join(folder, "task.json");
   const file = checked(taskFile, parseJson(textOf(readFileSync(origin), origin), origin), origin);
@@ -53,6 +58,7 @@ export function taskJsonSource(folder: string): TaskSource {
   if (!repo && !has("workspace")) throw badTask(origin, "it needs a workspace folder beside it, or a repo and commit.");
 
   const { memory_mb, cpus, processes, test_timeout_sec, agent_timeout_sec, setup_timeout_sec } = file.limits ?? {};
+  const removedFiles = file.removed_files?.length ? file.removed_files : undefined;
   const part = (blobs: Blobs, name: string): Promise<string> => storeFolder(blobs, join(folder, name));
   return {
     id: file.id,
@@ -65,6 +71,7 @@ export function taskJsonSource(folder: string): TaskSource {
         gradeCommand: file.test_command,
         expectedFilesChanged: (file.expected_files_changed ?? []).map(plainPath),
         protect: file.protect ?? [],
+        removedFiles,
         setup: file.setup ?? null,
         image: file.image ?? null,
         limits: { memoryMb: memory_mb, cpus, processes },
@@ -73,7 +80,7 @@ export function taskJsonSource(folder: string): TaskSource {
         setupTimeoutMs: setup_timeout_sec ? setup_timeout_sec * 1000 : TASK_DEFAULTS.setupTimeoutMs,
         workspace: await (repo && commit ? storeCommit(blobs, { repo, commit, folder }) : part(blobs, "workspace")),
         hidden: has("hidden") ? await part(blobs, "hidden") : EMPTY_TREE,
-        solution: has("solution") ? await part(blobs, "solution") : null,
+        solution: has("solution") ? await part(blobs, "solution") : removedFiles ? EMPTY_TREE : null,
       }),
   };
 }

@@ -1,6 +1,6 @@
 import type { Limits, SandboxSpec } from "../../sandbox/sandbox.ts";
 import type { BlobReader, Blobs } from "../../store/blobs.ts";
-import { copyTree, EMPTY_TREE, readTreeFile, treeEntry } from "../../workspace/tree.ts";
+import { buildTree, copyTree, EMPTY_TREE, overlayTrees, readTreeFile, treeEntry } from "../../workspace/tree.ts";
 
 /** A task in a run's blobs, from which any worker can run it. */
 export interface StoredTask {
@@ -23,6 +23,8 @@ export interface TaskRecord {
   expectedFilesChanged: string[];
   /** More paths to put back before grading, in the syntax of `.gitignore`. */
   protect: string[];
+  /** What the solution deletes. The tests among them are obsolete, and are deleted before any grading. */
+  removedFiles?: string[];
   setup: string | null;
   image: string | null;
   limits: Limits;
@@ -60,6 +62,12 @@ export async function copyTasks(from: BlobReader, to: Blobs, tasks: readonly Sto
 
 export async function hasSolution(blobs: BlobReader, task: StoredTask): Promise<boolean> {
   return (await treeEntry(blobs, task.tree, task.harbor ? "solution/solve.sh" : "solution")) !== undefined;
+}
+
+/** The workspace as the task's solution leaves it. */
+export async function solvedTree(blobs: Blobs, { workspace, solution, removedFiles = [] }: Task): Promise<string> {
+  const remaining = await buildTree(blobs, new Map(removedFiles.map((path) => [path, null])), workspace);
+  return overlayTrees(blobs, remaining, solution ?? EMPTY_TREE);
 }
 
 /** A task that names an image runs in Docker, whatever mode the rest use. */

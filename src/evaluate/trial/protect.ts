@@ -42,6 +42,8 @@ export async function treeToGrade(
   for (const { path, before } of await diffTrees(blobs, task.workspace, final)) {
     if (!undone.has(path) && isProtected(path, before !== undefined)) undone.set(path, before ?? null);
   }
-  const tree = await overlayTrees(blobs, await buildTree(blobs, undone, final), task.hidden);
-  return { tree, putBack: [...undone.keys()] };
+  const obsolete = new Map(task.removedFiles?.filter((path) => isProtected(path, true)).map((path) => [path, null]));
+  const restored = await buildTree(blobs, obsolete, await buildTree(blobs, undone, final));
+  const putBack = [...undone.keys()].filter((path) => !obsolete.has(path));
+  return { tree: await overlayTrees(blobs, restored, task.hidden), putBack };
 }

@@ -1,12 +1,11 @@
 import type { AgentInput, Effect, Prefix } from "../../agent/state.ts";
 import { type ChildOutcome, hostBranch } from "../../runtime/branch-context.ts";
 import { TOO_LARGE } from "../../workspace/limits.ts";
-import { overlayTrees } from "../../workspace/tree.ts";
 import { readHarborTask } from "../harbor/task.ts";
 import { asTrial, trialResultIn } from "../read.ts";
 import { type Trial, type TrialResult, unscoredResult } from "../result.ts";
 import type { TrialInput } from "../settings.ts";
-import { readTask, sandboxFor } from "../tasks/task.ts";
+import { readTask, sandboxFor, solvedTree } from "../tasks/task.ts";
 import { sharedPrefix } from "./reuse.ts";
 import { spendOf } from "./spend.ts";
 
@@ -54,8 +53,8 @@ export async function spawnTrial(key: string, input: TrialInput, options: SpawnO
   const own = { ...input, sandbox, assignment } as TrialInput & AgentInput;
   let from = retries ? await committedBy(retries) : undefined;
   from ??= options.from ?? (parent ? await sharedPrefix(parent, own) : undefined);
-  const solution = input.agent === "oracle" && task.solution ? [task.solution] : [];
-  const workspace = from?.workspace ?? (await overlayTrees(branch.blobs, task.workspace, ...solution));
+  const workspace =
+    from?.workspace ?? (input.agent === "oracle" ? await solvedTree(branch.blobs, task) : task.workspace);
   return branch.spawn(key, "trial", { ...own, effects: from?.effects ?? [] }, { name, workspace, sandbox });
 }
 
