@@ -1,4 +1,4 @@
-import { relative, resolve } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import type { StartRequest, WorkflowRef } from "../runtime/client-api.ts";
 import { checkName } from "../runtime/definition.ts";
 import type { SandboxMode } from "../sandbox/sandbox.ts";
@@ -46,6 +46,13 @@ export async function storeWorkflow(
   return workflow;
 }
 
+/** Our own files, should they lie in a workspace. A project may have a `runs` folder of its own, which stays. */
+async function ownPaths({ location }: AppClient): Promise<string[]> {
+  const { glob } = await import("tinyglobby");
+  const written = await glob("runs/*/{evolution_summary.jsonl,solve*.patch}");
+  return [location, `${location}-wal`, `${location}-shm`, ...written.map(dirname)];
+}
+
 export async function storeWorkspace(
   client: AppClient,
   blobs: Blobs,
@@ -53,8 +60,10 @@ export async function storeWorkspace(
   { note }: Manners,
 ): Promise<string> {
   const { snapshotFolder } = await import("../workspace/snapshot.ts");
-  const database = relative(resolve(folder), client.location);
-  const ignore = database.startsWith("..") ? [] : ["", "-wal", "-shm"].map((end) => `/${database.replace(/[\\*?[\] ]/g, "\\$&")}${end}`);
+  const ignore = (await ownPaths(client))
+    .map((path) => relative(resolve(folder), path))
+    .filter((path) => path !== "" && !path.startsWith(".."))
+    .map((path) => `/${path.replace(/[\\*?[\] ]/g, "\\$&")}`);
   const { tree, skipped } = await snapshotFolder(blobs, folder, { ignore });
   for (const { path, reason } of skipped.slice(0, 10)) note?.(`Left out of the workspace: ${path} (${reason})`);
   return tree;

@@ -45,7 +45,7 @@ export function branchTree(branches: readonly BranchSummary[], all = false): str
   return lines.join("\n");
 }
 
-export function valueText(value: unknown): string {
+function valueText(value: unknown): string {
   const lines = (typeof value === "string" ? value : toJson(value, 2)).split("\n");
   if (lines.length <= MOST_RESULT_LINES) return lines.join("\n");
   const half = MOST_RESULT_LINES / 2;

@@ -92,6 +92,7 @@ async function describe(
   const own = await presenter?.summary(cli, branch);
   const others = blockers.filter((blocker) => own || blocker.branchId !== branch.branchId).flatMap(waitingText);
   const text = own?.text ?? branchText(branch);
+  if (own && branch.error !== null) others.push(`Error: ${branch.error}`);
   const added = [...new Set(others)].filter((line) => !text.includes(line.trim())).slice(0, 10);
   const capped = blockers.some((blocker) => blocker.waiting?.reason === "spend_cap");
   const next = capped ? await resumeWords(client, branch) : (own?.next ?? nextFor(branch, blockers));

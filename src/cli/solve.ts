@@ -82,7 +82,7 @@ export const solvePresenter: Presenter = {
 
   async summary(cli, branch) {
     const { outcome, patch, model } = (branch.result ?? {}) as Partial<SolveValues>;
-    if (!outcome || !model) return { text: `${branch.name} is ${branch.status}. ${branch.error ?? ""}`.trimEnd() };
+    if (!outcome || !model) return { text: `${branch.name} is ${branch.status}.` };
     const { name } = await (await cli.client()).run(branch.runId);
     const lines = [`${account(outcome)}${isFixtureModel(model) ? " (fixture: the scripted model)" : ""}`];
     if (patch) {

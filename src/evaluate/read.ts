@@ -14,7 +14,7 @@ export function asTrial({ grading: _, ...result }: TrialResult, branchId: string
 }
 
 /** A retried trial counts once, as its last attempt. */
-export function lastAttempts(trials: readonly Trial[]): Trial[] {
+function lastAttempts(trials: readonly Trial[]): Trial[] {
   const keyOf = ({ agent, harness, model, task, trial }: Trial): string =>
     JSON.stringify([agent, harness, model, task, trial]);
   return [...new Map(trials.map((trial) => [keyOf(trial), trial])).values()];

@@ -22,7 +22,7 @@ const MAX_COMMAND_BYTES = 128 * 1024 - 1;
 const LEAST_LIMITS = { memoryMb: 16, cpus: 0.01, processes: 16 };
 
 /** Why the sandbox cannot be opened on this host, and what to do; `undefined` if it can. */
-export async function sandboxProblem(spec: SandboxSpec): Promise<string | undefined> {
+async function sandboxProblem(spec: SandboxSpec): Promise<string | undefined> {
   if (!SANDBOX_MODES.includes(spec.mode)) return `There is no sandbox "${spec.mode}". Use ${SANDBOX_MODES.join(", ")}.`;
   for (const [name, least] of Object.entries(LEAST_LIMITS)) {
     const value = spec.limits?.[name as keyof typeof LEAST_LIMITS];

@@ -42,7 +42,7 @@ async function marksOf(blobs: BlobReader, task: StoredTask, { evaluator }: Evalu
   return [...marks, `content ${workspace} ${instruction.replace(/\s+/g, " ").trim()}`];
 }
 
-export async function refuseOverlap(
+async function refuseOverlap(
   blobs: BlobReader,
   evaluation: EvaluationSettings,
   searched: readonly StoredTask[],

@@ -6,7 +6,7 @@ import { openClient } from "../../src/app/client.ts";
 import { assetPath } from "../../src/store/assets.ts";
 import { buildTree } from "../../src/workspace/tree.ts";
 import { project } from "../support/cli.ts";
-import { tempFolder } from "../support/folders.ts";
+import { tempFolder, writeFiles } from "../support/folders.ts";
 import { modelServer } from "../support/model-server.ts";
 import { hasProgram, needs } from "../support/needs.ts";
 import { call, harnessText, inTurn } from "./run-agent.ts";
@@ -41,7 +41,10 @@ test("solve leaves the folder alone, gives a patch that applies, and stores no k
   expect(readFileSync(join(work, "chunk.js"), "utf8")).toBe(readFileSync(join(TASK, "solution/chunk.js"), "utf8"));
   expect((await execa("grep", ["-r", key, folder], { reject: false })).exitCode).toBe(1);
 
-  const unsolved = await cli("solve", "Something new.", ...flags.slice(0, 2), "--test", "false", "--model", "scripted");
+  // These tests fail only in a workspace that holds the project's own runs and not the earlier patch.
+  writeFiles(folder, { "runs/own/notes.txt": "" });
+  const check = "test -e runs/fix || test ! -e runs/own";
+  const unsolved = await cli("solve", "Something new.", "--test", check, "--model", "scripted");
   expect([unsolved.exitCode, unsolved.stdout]).toEqual([1, expect.stringMatching(/The tests fail.*fixture/)]);
 });
 

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { raw } from "hono/html";
-import { assetPath } from "../../app/assets.ts";
+import { assetPath } from "../../store/assets.ts";
 import { InputError, messageOf } from "../../store/errors.ts";
 import { html, type Markup } from "./markup.ts";
 

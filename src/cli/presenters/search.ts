@@ -150,7 +150,6 @@ export const searchPresenter: Presenter = {
       "",
       branchTree(await client.branchSummaries(run.runId)),
       ...(folder ? ["", `Files: ${folder}`] : []),
-      ...(branch.error === null ? [] : [`Error: ${branch.error}`]),
     ];
     if (branch.status !== "completed") return { text: text.join("\n") };
     const line = run.branchId === branch.branchId ? run.name : branch.branchId;

@@ -5,7 +5,7 @@ import type { Run, Spend } from "../../store/records.ts";
 import type { Trace } from "../importers/trace-file.ts";
 import { TRIAL_RESULT, type TrialResult } from "../result.ts";
 
-/** The event of a trial that ended past the run's cap. */
+/** The event of a trial or a proposer's session that ended past the run's cap. */
 export const SPEND_OVERSHOOT = "spend_overshoot";
 
 export interface Overshoot {
@@ -49,5 +49,5 @@ export function overshootOf(run: Run): Overshoot | undefined {
 
 export function describeOvershoot({ cost_usd, tokens }: Overshoot): string {
   const amounts = [cost_usd > 0 && `$${cost_usd.toFixed(4)}`, tokens > 0 && `${tokens} tokens`].filter(Boolean);
-  return `The run is ${amounts.join(" and ")} past its cap: an outside evaluator's spend is known only after a trial.`;
+  return `The run is ${amounts.join(" and ")} past its cap: what an outside evaluator or proposer spends is known only when it ends.`;
 }

@@ -1,7 +1,7 @@
 import { sum, TIE } from "./sign-flip.ts";
 
 /** A test is called big enough when it finds a real gain four times in five. */
-export const POWER = 0.8;
+const POWER = 0.8;
 
 /** The variance of a task's reward between trials that a plan assumes. See docs/refinement.md for its source. */
 const ASSUMED_TRIAL_VARIANCE = 0.06;

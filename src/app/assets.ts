@@ -1,1 +1,0 @@
-export { assetPath } from "../store/assets.ts";
