@@ -79,7 +79,9 @@ async function measure(size, columns, rows) {
     moves.sort((a, b) => a - b);
     const last = await key("G", / (\d+) of \1 /);
     const timeline = await key("Enter", "COMMITTED");
-    const findings = await key("5", "No failure recurs");
+    // The findings are worked out from every branch, which must not hold up the next key.
+    await key("5", "╭─ Findings");
+    const leave = await key("6", "╭─ Workers");
     return {
       open,
       "move, median": moves[PRESSES / 2],
@@ -87,7 +89,7 @@ async function measure(size, columns, rows) {
       last,
       search,
       timeline,
-      findings,
+      "leave findings": leave,
     };
   } finally {
     terminal.close();

@@ -35,6 +35,7 @@ export class List<Item> {
 
   async reload(): Promise<void> {
     const all = await this.view.load(this.search !== "");
+    if (!all) return;
     const words = this.search.toLowerCase().split(" ").filter(Boolean);
     const matches = (item: Item): boolean => {
       const text = this.view.text(item).toLowerCase();

@@ -37,8 +37,8 @@ export interface View<Item> {
   hints: Record<string, string>;
   columns: Column<Item>[];
   panes: Pane<Item>[];
-  /** Called at every poll, so it reads only what changed. `searching` asks for folded items too. */
-  load(searching: boolean): Promise<readonly Item[]>;
+  /** Called at every poll, so it reads only what changed. `searching` asks for folded items too. Nothing means not yet. */
+  load(searching: boolean): Promise<readonly Item[] | undefined>;
   id(item: Item): string;
   /** The panes are read again when this changes. */
   version(item: Item): unknown;

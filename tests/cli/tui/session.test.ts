@@ -13,6 +13,7 @@ async function sessionOn(client, run) {
   await session.openRun(run);
   async function keys(...names) {
     for (const name of names) await press(session, name);
+    while (!session.list.loaded && !session.outage) await session.refresh();
     await session.list.loadDetail();
     return textOf(session.list.detailWindow(80, 10).rows);
   }

@@ -4,7 +4,7 @@ import type { Reader } from "../../../runtime/client-api.ts";
 import { actualDelta, type Candidate } from "../../../search/candidate.ts";
 import { meanTokens } from "../../../search/frontier.ts";
 import { percent, readStandings, type Standings, sourceDiff, trialsOfCandidate } from "../../standings.ts";
-import { costly } from "../costly.ts";
+import { inBackground } from "../background.ts";
 import { FIXTURE, facts, heading, note, patchLines, textLines } from "../format.ts";
 import type { RunWatch } from "../run-watch.ts";
 import type { Session } from "../session.ts";
@@ -117,7 +117,7 @@ export function candidatesView(session: Session, watch: RunWatch): View<Row> {
         }),
       },
     ],
-    load: costly(watch, async () => rowsOf(await readStandings(client, watch.run))),
+    load: inBackground(client, watch, async (reader) => rowsOf(await readStandings(reader, watch.run))),
     id: ({ candidate, fork }) => JSON.stringify([fork, candidate.name]),
     version: ({ line, candidate }) => JSON.stringify([line.search?.branch.headCheckpointId, candidate.score]),
     text: ({ candidate, fork }) => `${candidate.name} ${candidate.hypothesis} ${fork ?? ""}`,

@@ -1,6 +1,6 @@
 import { detect } from "../../../refine/detect.ts";
 import type { Finding, Occurrence } from "../../../refine/finding.ts";
-import { costly } from "../costly.ts";
+import { inBackground } from "../background.ts";
 import { FIXTURE, facts, heading, textLines } from "../format.ts";
 import type { RunWatch } from "../run-watch.ts";
 import type { Session } from "../session.ts";
@@ -56,8 +56,8 @@ export function findingsView(session: Session, watch: RunWatch): View<Row> {
         load: ({ occurrence }) => wholeTrajectory(session.client, occurrence.branch_id, occurrence.seq),
       },
     ],
-    load: costly(watch, async () => {
-      const findings = await detect(session.client, [watch.run.runId]);
+    load: inBackground(session.client, watch, async (reader) => {
+      const findings = await detect(reader, [watch.run.runId]);
       return findings.flatMap((finding) => finding.occurrences.map((occurrence) => ({ finding, occurrence })));
     }),
     id: ({ finding, occurrence }) => `${finding.pattern} ${occurrence.branch_id} ${occurrence.seq}`,

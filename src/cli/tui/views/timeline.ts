@@ -3,7 +3,6 @@ import type { Reader } from "../../../runtime/client-api.ts";
 import type { Checkpoint } from "../../../store/records.ts";
 import { patchBetween } from "../../../workspace/diff.ts";
 import { EMPTY_TREE } from "../../../workspace/tree.ts";
-import { costly } from "../costly.ts";
 import { ago, note, patchLines, valueLines } from "../format.ts";
 import type { RunWatch } from "../run-watch.ts";
 import { span } from "../text.ts";
@@ -18,11 +17,10 @@ export interface Spot {
 
 export function timelineView(reader: Reader, watch: RunWatch, branchId: string, spot?: Spot): View<Checkpoint> {
   const checkpoints: Checkpoint[] = [];
-  const trajectory = costly(watch, () => reader.history(branchId, TRAJECTORY_TYPES));
   const name = (): string => watch.branches.get(branchId)?.name ?? branchId;
 
   async function transcript({ checkpointId: id, step }: Checkpoint): Promise<PaneContent> {
-    const events = await trajectory();
+    const events = await reader.history(branchId, TRAJECTORY_TYPES);
     if (events.length === 0) return messagesPane((await reader.show(id)).state.messages);
     if (spot?.checkpointId === id) return trajectoryPane(events, ({ seq }) => seq === spot.seq);
     const later = new Set(checkpoints.slice(step + 1).map((one) => one.checkpointId));
