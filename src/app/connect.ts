@@ -1,7 +1,11 @@
 import { EventEmitter, on } from "node:events";
+import { fileURLToPath } from "node:url";
 import type { Branch, Checkpoint, Event, Run } from "../store/records.ts";
 import type { AppClient } from "./client.ts";
+import { lazy } from "./lazy.ts";
 import type { RunOptions } from "./start-workflow.ts";
+
+const starting = lazy(() => import("./start-workflow.ts"));
 
 export type StreamMode = "values" | "updates" | "messages" | "custom" | "tasks" | "tools" | "checkpoints" | "debug";
 
@@ -73,10 +77,7 @@ export function connect({ db }: { db?: string } = {}): Client {
     input: unknown,
     options: RunOptions & { loadFirst?: boolean } = {},
   ): Promise<Branch> {
-    const [{ startWorkflow }, { fileURLToPath }] = await Promise.all([
-      import("./start-workflow.ts"),
-      import("node:url"),
-    ]);
+    const { startWorkflow } = await starting();
     return startWorkflow(await open(), file instanceof URL ? fileURLToPath(file) : file, input, options);
   }
 
@@ -107,9 +108,7 @@ export function connect({ db }: { db?: string } = {}): Client {
       const client = await open();
       const { runId, checkpointId } = await client.checkpoint(checkpoint);
       const workflow =
-        file === undefined
-          ? undefined
-          : await (await import("./start-workflow.ts")).storeWorkflow(client.blobsFor(runId), file, {});
+        file === undefined ? undefined : await (await starting()).storeWorkflow(client.blobsFor(runId), file, {});
       return (await client.fork(checkpointId, { mods, update, name, workflow }))[0] as Branch;
     },
     work: async (options) => (await open()).work(options),

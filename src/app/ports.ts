@@ -3,11 +3,14 @@ import type { Log, WorkerPorts } from "../runtime/ports.ts";
 import { currentProcess, processState } from "../sandbox/host-process.ts";
 import { scratchFolder } from "../sandbox/scratch.ts";
 import type { HeartbeatKeeper } from "./heartbeat/keeper.ts";
+import { lazy } from "./lazy.ts";
 
 type ClientSide = Pick<WorkerPorts, "database" | "clock" | "random" | "builtins" | "location">;
 
+const loader = lazy(() => Promise.all([import("../runtime/code/load.ts"), import("./library.ts")]));
+
 export const loadUserCode: WorkerPorts["loadCode"] = async (ref, blobs) => {
-  const [{ loadCode }, api] = await Promise.all([import("../runtime/code/load.ts"), import("./library.ts")]);
+  const [{ loadCode }, api] = await loader();
   return loadCode(ref, blobs, api);
 };
 

@@ -8,7 +8,10 @@ import { InputError } from "../store/errors.ts";
 import { runNamed } from "../store/operations/resolve.ts";
 import type { Branch } from "../store/records.ts";
 import type { AppClient } from "./client.ts";
+import { lazy } from "./lazy.ts";
 import { loadUserCode } from "./ports.ts";
+
+const bundler = lazy(() => import("../runtime/code/store-code.ts"));
 
 export interface RunOptions {
   runName?: string;
@@ -38,7 +41,7 @@ export async function storeWorkflow(
   file: string,
   { include, loadFirst, note }: Pick<RunOptions, "include"> & Manners,
 ): Promise<WorkflowRef> {
-  const { storeCode } = await import("../runtime/code/store-code.ts");
+  const { storeCode } = await bundler();
   const { workflow, included } = await storeCode(blobs, file, { include, fallbackModules: assetPath("node_modules") });
   if (included.length > 0)
     note?.(`Stored with the code: ${included.slice(0, 5).join(", ")}${included.length > 5 ? ", …" : ""}`);

@@ -49,6 +49,7 @@ class Worker {
   private readonly giveUp = new AbortController();
   private readonly active = new Map<ClaimedBranch, Promise<void>>();
   private leasesCheckedAt = 0;
+  private leasesChanged = false;
 
   constructor(
     private readonly ports: WorkerPorts,
@@ -120,6 +121,7 @@ class Worker {
       if (options.signal?.aborted) return;
       const claimed = candidates.length > 0 ? await this.claim(candidates) : [];
       for (const taken of claimed) this.start(around, taken);
+      this.holdLeases(around);
       const idle = candidates.length === 0 && this.active.size === 0;
       if (idle && options.exitWhenIdle && !(await store.read(hasLiveWork, appetite))) return;
       await this.bell.wait(claimed.length < candidates.length ? CONTENDED_POLL_MS : this.pollMs);
@@ -163,7 +165,6 @@ class Worker {
     const branch = new ClaimedBranch(around, claimed);
     const { log } = this.ports;
     const fields = { run_id: branch.row.run_id, branch_id: branch.row.id, lease_generation: branch.lease.fence };
-    const holdLeases = (): void => around.heartbeat.hold([...this.active.keys()].map(({ lease }) => lease));
     log("info", "claimed", fields);
     const done = execute(branch)
       .then(
@@ -181,11 +182,16 @@ class Worker {
       )
       .finally(() => {
         this.active.delete(branch);
-        holdLeases();
+        this.leasesChanged = true;
         this.bell.ring();
       });
     this.active.set(branch, done);
-    holdLeases();
+    this.leasesChanged = true;
+  }
+
+  private holdLeases({ heartbeat }: Surroundings): void {
+    if (this.leasesChanged) heartbeat.hold([...this.active.keys()].map(({ lease }) => lease));
+    this.leasesChanged = false;
   }
 }
 

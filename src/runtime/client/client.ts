@@ -73,7 +73,7 @@ export class Client extends StoreReader implements Control {
     checkName(name, "run name");
     const run = { id, name, fresh, maxRunning, maxCostUsd, maxTokens, rootId, root };
     await blobs.saveWith((rows) => this.store.write(startRun, { ...run, blobs: rows }));
-    return this.status(rootId);
+    return this.branchById(rootId);
   }
 
   async nextTurn(thread: string, request: Parameters<Control["nextTurn"]>[1]): Promise<Branch> {
@@ -86,7 +86,7 @@ export class Client extends StoreReader implements Control {
     const blobs = this.additionsTo(last.run_id);
     const definition = define(spec, packInput(blobs.packer, { input: request.input, config }));
     await this.save(last.run_id, blobs, (rows) => this.store.write(queueTurn, last, id, definition, rows));
-    return this.status(id);
+    return this.branchById(id);
   }
 
   async fork(checkpoint: string, request: ForkRequest = {}): Promise<Branch[]> {
@@ -125,7 +125,7 @@ export class Client extends StoreReader implements Control {
     });
     await this.save(parent.run_id, blobs, (rows) => this.store.write(fork, parent.run_id, forks, rows));
     const made: Branch[] = [];
-    for (const { branch } of forks) made.push(await this.status(branch.id));
+    for (const { branch } of forks) made.push(await this.branchById(branch.id));
     return made;
   }
 
@@ -144,7 +144,7 @@ export class Client extends StoreReader implements Control {
   async cancel(reference: string): Promise<Branch> {
     const { id, run_id, byRun } = await this.store.read(resolveBranch, reference);
     await this.store.write(cancel, run_id, id, byRun);
-    return this.status(id);
+    return this.branchById(id);
   }
 
   async answer(reference: string, value: unknown, { id }: { id?: string } = {}): Promise<Branch> {
@@ -154,7 +154,7 @@ export class Client extends StoreReader implements Control {
     const given = { runId: branch.run_id, branchId: branch.id, requestId, token: this.ports.random.id() };
     const packed = blobs.packer.text(value, "the answer");
     await this.save(branch.run_id, blobs, (rows) => this.store.write(answer, { ...given, value: packed, blobs: rows }));
-    return this.status(named.id);
+    return this.branchById(named.id);
   }
 
   async importRun(request: Parameters<Control["importRun"]>[0]): Promise<Run> {
@@ -193,7 +193,11 @@ export class Client extends StoreReader implements Control {
       const { branch, moving } = await this.store.read(heldUpBy, id);
       if (!moving) return this.toBranch(branch);
     }
-    return this.status(id);
+    return this.branchById(id);
+  }
+
+  private async branchById(id: string): Promise<Branch> {
+    return this.toBranch(await this.store.read(branchRow, id));
   }
 
   private async newestOf(reference: string): Promise<BranchRow> {

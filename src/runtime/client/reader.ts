@@ -139,6 +139,7 @@ export class StoreReader implements Reader {
   }
 
   protected async toBranch(row: BranchRow): Promise<Branch> {
+    if (row.result === null && row.wait_reason === null) return { ...toSummary(row), result: null, waiting: null };
     return (await this.store.read(toBranches, [row]))[0] as Branch;
   }
 

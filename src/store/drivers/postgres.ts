@@ -6,7 +6,7 @@ import { type Call, type Database, Unavailable } from "../store.ts";
 import { NOTIFY_CHANNEL, POSTGRES_SCHEMA } from "./dialects.ts";
 import { PostgresConnection } from "./postgres-connection.ts";
 
-const POOL_SIZE = 8;
+const POOL_SIZE = 10;
 const CONNECT_TIMEOUT_MS = 10_000;
 const LISTEN_AGAIN_MS = 2_000;
 

@@ -1,6 +1,6 @@
 import { all, list, one, sql, type Tx } from "../sql.ts";
 import { assertMove, end, release, wake } from "./lifecycle.ts";
-import { type BranchRow, branchRow, type LockedRun, lockRun, readLockedRun } from "./rows.ts";
+import { type BranchRow, branchRow, LockedRun, lockRun } from "./rows.ts";
 
 /** After this many crashes since its last commit, a branch runs alone. */
 export const SUSPECT_CRASHES = 2;
@@ -70,21 +70,27 @@ export function* findWork({ knows, runId }: Appetite, limit: number): Tx<Candida
 /** Takes those of the candidates that are still free. A run that another transaction holds is skipped, not awaited. */
 export function* claim(claimant: Claimant, candidates: readonly Candidate[]): Tx<Claimed[]> {
   const claimed: Claimed[] = [];
-  const runs = yield* all<{ id: string; max_running: number | null }>`
-    SELECT id, max_running FROM runs
-    WHERE id IN (SELECT value FROM json_each(${list(candidates.map((candidate) => candidate.run_id))}))
+  const locked = yield* all<{ id: string }>`
+    SELECT id FROM runs WHERE id IN (SELECT value FROM json_each(${list(candidates.map(({ run_id }) => run_id))}))
     ORDER BY position {lock_or_skip}`;
-  for (const { id: runId, max_running } of runs) {
-    const run = (yield* readLockedRun(runId)) as LockedRun;
-    let room = max_running === null ? Number.POSITIVE_INFINITY : max_running - (yield* countRunning(runId));
-    for (const candidate of candidates.filter((entry) => entry.run_id === runId)) {
-      // The row lock orders this against a heartbeat, which does not take the run's.
-      const branch = yield* one<BranchRow>`SELECT * FROM branches WHERE id = ${candidate.id} {lock}`;
-      if (branch?.status === "running" && branch.last_commit === claimant.token) {
+  const runIds = new Set(locked.map(({ id }) => id));
+  const ids = candidates.filter(({ run_id }) => runIds.has(run_id)).map(({ id }) => id);
+  // The row locks order this against a heartbeat, which does not take the run's.
+  const rows = yield* all<BranchRow>`
+    SELECT * FROM branches WHERE id IN (SELECT value FROM json_each(${list(ids)})) ORDER BY position {lock}`;
+  const runs = yield* all<{ id: string; room: number | null; seq: number; now: number }>`
+    SELECT id, (SELECT max(seq) FROM events WHERE run_id = r.id) AS seq, {now} AS now,
+      max_running - (SELECT count(*) FROM branches WHERE run_id = r.id AND status = 'running') AS room
+    FROM runs r WHERE id IN (SELECT value FROM json_each(${list(runIds)})) ORDER BY position`;
+  for (const { id: runId, seq, now, room: allowed } of runs) {
+    const run = new LockedRun(runId, seq, now);
+    let room = allowed ?? Number.POSITIVE_INFINITY;
+    for (const branch of rows.filter(({ run_id }) => run_id === runId)) {
+      if (branch.status === "running" && branch.last_commit === claimant.token) {
         claimed.push({ branch, now: run.now });
         continue;
       }
-      if (!branch || !isDue(branch, run.now)) continue;
+      if (!isDue(branch, run.now)) continue;
       if (branch.status === "waiting") {
         yield* wake(run, branch, "timer");
         branch.status = "created";
@@ -108,12 +114,6 @@ function isDue(branch: BranchRow, now: number): boolean {
   if (branch.status === "running") return (branch.lease_expires_at ?? 0) <= now;
   if (branch.status === "waiting") return branch.wake_at !== null && branch.wake_at <= now;
   return branch.status === "created" && branch.queue_rank !== null;
-}
-
-function* countRunning(runId: string): Tx<number> {
-  const row = yield* one<{ running: number }>`
-    SELECT count(*) AS running FROM branches WHERE run_id = ${runId} AND status = 'running'`;
-  return row?.running ?? 0;
 }
 
 function* take(run: LockedRun, branch: BranchRow, claimant: Claimant, crashes: number): Tx<BranchRow> {
