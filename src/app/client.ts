@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
 import { Client } from "../runtime/client/client.ts";
 import { checkName } from "../runtime/definition.ts";
@@ -99,6 +99,12 @@ export class AppClient extends Client {
   }
 }
 
+/** Cut from a UUID's fully random digits, since those come from a pool and `randomBytes` is a call each time. */
+function randomId(): string {
+  const uuid = randomUUID();
+  return uuid.slice(0, 8) + uuid.slice(-8);
+}
+
 export async function openClient({
   db,
   onWait,
@@ -107,7 +113,7 @@ export async function openClient({
   onWait?(reason: string): void;
 } = {}): Promise<AppClient> {
   const location = databaseLocation(db);
-  const random = { id: () => randomBytes(8).toString("hex"), fraction: Math.random };
+  const random = { id: () => randomId(), fraction: Math.random };
   return new AppClient(
     { location, database: await openDatabase(location), clock: systemClock, random, builtins: BUILTINS },
     onWait,

@@ -187,7 +187,10 @@ export class ClaimedBranch {
   /** A fenced write of its own, apart from the queue of commits. */
   async write(change: Change): Promise<Fit> {
     try {
-      return await this.around.store.write(commit, this.lease, change);
+      const { store } = this.around;
+      // Blobs and items are shared between runs.
+      if (change.blobs?.length || change.item) return await store.write(commit, this.lease, change);
+      return await store.writeTo(this.lease.runId, commit, this.lease, change);
     } catch (error) {
       if (error instanceof StaleFenceError) this.stop(error);
       throw error;

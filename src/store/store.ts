@@ -8,6 +8,8 @@ export interface Call<Result> {
   args: readonly unknown[];
   /** A write is one transaction. A read takes no lock, and on Postgres each statement sees the newest commits. */
   mode: "read" | "write";
+  /** Set for a write that locks this run and nothing else, and so may share a transaction with other runs' writes. */
+  onlyRun?: string;
   start(): Tx<Result>;
 }
 
@@ -57,6 +59,14 @@ export class Store {
 
   write<Args extends unknown[], Result>(operation: Operation<Args, Result>, ...args: Args): Promise<Result> {
     return this.run({ name: operation.name, args, mode: "write", start: () => operation(...args) });
+  }
+
+  writeTo<Args extends unknown[], Result>(
+    onlyRun: string,
+    operation: Operation<Args, Result>,
+    ...args: Args
+  ): Promise<Result> {
+    return this.run({ name: operation.name, args, mode: "write", onlyRun, start: () => operation(...args) });
   }
 
   private async run<Result>(call: Call<Result>): Promise<Result> {

@@ -130,6 +130,19 @@ describe.each(STORES)("store contract: %s", (storeName) => {
     expect(events.map(({ seq }) => seq)).toEqual(events.map((_, index) => index + 1));
   });
 
+  test("I5: among commits sent together, only the stale one is refused", async (context) => {
+    const { start, take, store, client } = await open(context, storeName);
+    for (let n = 0; n < 12; n++) await start("job");
+    const leases = await take("a", { limit: 12 });
+    await client.cancel(leases[7].branchId);
+    const send = (lease) =>
+      store.writeTo(lease.runId, commit, lease, { id: "1:1", leaseMs: 60_000, entries: [checkpoint()] });
+    const refused = (await Promise.allSettled(leases.map(send))).map(({ reason }) => reason instanceof StaleFenceError);
+    const saved = await Promise.all(leases.map(async ({ branchId }) => (await client.checkpoints(branchId)).length));
+    expect(refused).toEqual(leases.map((_, index) => index === 7));
+    expect(saved).toEqual(leases.map((_, index) => (index === 7 ? 0 : 1)));
+  });
+
   test("runs take turns: a small run is not queued behind a large one", async (context) => {
     const { run, start, take, client } = await open(context, storeName);
     await client.fork((await run("job")).headCheckpointId, { count: 30 });

@@ -54,9 +54,16 @@ export class PostgresConnection {
   ) {}
 
   /** Gives the rows of the last statement, if it reads. */
-  send(statements: readonly Statement[]): Promise<Row[]> {
+  async send(statements: readonly Statement[]): Promise<Row[]> {
+    return (await this.sendAll(statements)).at(-1) ?? [];
+  }
+
+  /** Gives the rows of each statement that reads. */
+  sendAll(statements: readonly Statement[]): Promise<Row[][]> {
     return new Promise((resolve, reject) => {
-      const rows: Row[] = [];
+      const replies: Row[][] = [];
+      let rows: Row[] = [];
+      let completed = 0;
       let columns: Column[] | undefined;
       const query = {
         submit: (wire: Wire) => this.write(wire, statements),
@@ -71,9 +78,13 @@ export class PostgresConnection {
           });
           rows.push(row);
         },
-        handleCommandComplete() {},
+        handleCommandComplete() {
+          if (statements[completed++]?.reads) replies.push(rows);
+          rows = [];
+          columns = undefined;
+        },
         handleError: reject,
-        handleReadyForQuery: () => resolve(rows),
+        handleReadyForQuery: () => resolve(replies),
       };
       this.client.query(query as unknown as pg.Submittable);
     });

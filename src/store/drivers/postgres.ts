@@ -1,9 +1,10 @@
 import pg from "pg";
 import { InputError, MetaHarnessError, messageOf } from "../errors.ts";
 import { migrate, readVersion, SCHEMA_VERSION } from "../schema.ts";
-import { isNotify, one, type Statement, sql, type Tx } from "../sql.ts";
+import { isNotify, one, type Row, type Statement, sql, type Tx } from "../sql.ts";
 import { type Call, type Database, Unavailable } from "../store.ts";
 import { NOTIFY_CHANNEL, POSTGRES_SCHEMA } from "./dialects.ts";
+import { GroupCommit } from "./group-commit.ts";
 import { PostgresConnection } from "./postgres-connection.ts";
 
 const POOL_SIZE = 10;
@@ -41,10 +42,33 @@ function* createSchema(): Tx<void> {
 /** A refused connection to a name with two addresses has a code but no message. */
 const reasonOf = (error: unknown): string => messageOf(error) || String((error as { code?: string }).code);
 
+interface Running {
+  operation: Tx<unknown>;
+  rows: Row[];
+  result?: unknown;
+}
+
+/** Queues the operation's statements up to its next read. Gives false once it has returned. */
+function advance(running: Running, queued: Statement[], hints: Set<string>): boolean {
+  for (let step = running.operation.next(running.rows); ; step = running.operation.next([])) {
+    if (step.done) {
+      running.result = step.value;
+      return false;
+    }
+    if (isNotify(step.value)) {
+      if (hints.has(step.value.values[0] as string)) continue;
+      hints.add(step.value.values[0] as string);
+    }
+    queued.push(step.value);
+    if (step.value.reads) return true;
+  }
+}
+
 class PostgresDatabase implements Database {
   private readonly pool: pg.Pool;
   private readonly connections = new WeakMap<pg.PoolClient, PostgresConnection>();
   private readonly listeners = new Set<(runId: string) => void>();
+  private readonly groups = new GroupCommit((calls) => this.transact(calls));
   private listening: pg.Client | undefined;
   private behindPooler = false;
   private closed = false;
@@ -57,38 +81,8 @@ class PostgresDatabase implements Database {
   }
 
   async attempt<Result>(call: Call<Result>): Promise<Result> {
-    const client = await this.onWire(this.pool.connect());
-    let reusable = false;
-    try {
-      const connection = this.connections.get(client) ?? (await this.onWire(this.adopt(client)));
-      const hints = new Set<string>();
-      const queued: Statement[] = call.mode === "write" ? [...BEGIN] : [];
-      const operation = call.start();
-      for (let rows: Awaited<ReturnType<PostgresConnection["send"]>> = []; ; ) {
-        let step: IteratorResult<Statement, Result>;
-        try {
-          step = operation.next(rows);
-        } catch (refusal) {
-          if (call.mode === "write") await this.onWire(connection.send([sql`ROLLBACK`]));
-          reusable = true;
-          throw refusal;
-        }
-        if (step.done) {
-          if (call.mode === "write") await this.onWire(connection.send([...queued, sql`COMMIT`]));
-          reusable = true;
-          for (const runId of hints) this.hint(runId);
-          return step.value;
-        }
-        if (isNotify(step.value)) {
-          if (hints.has(step.value.values[0] as string)) continue;
-          hints.add(step.value.values[0] as string);
-        }
-        queued.push(step.value);
-        rows = step.value.reads ? await this.onWire(connection.send(queued.splice(0))) : [];
-      }
-    } finally {
-      client.release(!reusable);
-    }
+    if (call.onlyRun !== undefined) return this.groups.add(call.onlyRun, call);
+    return (await this.transact([call]))[0] as Result;
   }
 
   listen(onHint: (runId: string) => void): () => void {
@@ -100,6 +94,36 @@ class PostgresDatabase implements Database {
   async close(): Promise<void> {
     this.closed = true;
     await Promise.all([this.pool.end(), this.listening?.end()]);
+  }
+
+  /** Runs the calls side by side in one transaction, or none if they only read. */
+  private async transact(calls: readonly Call<unknown>[]): Promise<unknown[]> {
+    const client = await this.onWire(this.pool.connect());
+    let reusable = false;
+    try {
+      const connection = this.connections.get(client) ?? (await this.onWire(this.adopt(client)));
+      const writes = calls[0]?.mode === "write";
+      const hints = new Set<string>();
+      const queued: Statement[] = writes ? [...BEGIN] : [];
+      const running = calls.map((call): Running => ({ operation: call.start(), rows: [] }));
+      for (let reading = running; reading.length > 0; ) {
+        try {
+          reading = reading.filter((each) => advance(each, queued, hints));
+        } catch (refusal) {
+          if (writes) await this.onWire(connection.send([sql`ROLLBACK`]));
+          reusable = true;
+          throw refusal;
+        }
+        if (reading.length === 0 && writes) queued.push(sql`COMMIT`);
+        const replies = queued.length > 0 ? await this.onWire(connection.sendAll(queued.splice(0))) : [];
+        for (const [index, each] of reading.entries()) each.rows = replies[index] ?? [];
+      }
+      reusable = true;
+      for (const runId of hints) this.hint(runId);
+      return running.map(({ result }) => result);
+    } finally {
+      client.release(!reusable);
+    }
   }
 
   private hint(runId: string): void {

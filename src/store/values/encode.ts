@@ -1,4 +1,4 @@
-import { MetaHarnessError } from "../errors.ts";
+import { InputError } from "../errors.ts";
 import { classNameOf } from "./classes.ts";
 import { childOf, escapeKey, isJsonObject, type Json, type JsonObject } from "./json.ts";
 
@@ -19,7 +19,7 @@ function within(error: unknown, holder: object, key: string | number): unknown {
   return error;
 }
 
-function explain({ trail, reason }: Refusal, root: string): MetaHarnessError {
+function explain({ trail, reason }: Refusal, root: string): InputError {
   const seen = new Set<object>();
   let path = root;
   let why = reason;
@@ -31,7 +31,7 @@ function explain({ trail, reason }: Refusal, root: string): MetaHarnessError {
     seen.add(holder);
     if (path.length < 200) path += typeof key === "number" ? `[${key}]` : `${path && "."}${key}`;
   }
-  return new MetaHarnessError("unstorable", `Cannot store ${path}: ${why}.`);
+  return new InputError("unstorable", `Cannot store ${path}: ${why}.`);
 }
 
 function checkSize(bytes: number): void {
