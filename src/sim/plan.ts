@@ -26,6 +26,7 @@ export type ActionKind =
   | "fork"
   | "turn"
   | "follow"
+  | "foreground"
   | Extract<FaultKind, "cancel" | "prune" | "shutdown" | "database_outage" | "restart_everything">;
 
 export interface Action {
@@ -58,9 +59,9 @@ export interface Plan {
   actions: Action[];
 }
 
-/** A graph's step costs some twenty times a workflow's. */
-const GRAPH_SHARE = 1 / 40;
-export const MOST_LANES = 3;
+/** A seed with graphs costs several times one without. */
+const GRAPH_SHARE = 1 / 50;
+const MOST_LANES = 3;
 
 /** The highest rate of each fault, per chance that it has. */
 const HIGHEST_RATES: Plan["rates"] = {
@@ -82,7 +83,8 @@ const HIGHEST_RATES: Plan["rates"] = {
 const ACTION_SHARES: Record<ActionKind, number> = {
   fork: 0.45,
   turn: 0.12,
-  follow: 0.15,
+  follow: 0.12,
+  foreground: 0.1,
   cancel: 0.25,
   prune: 0.2,
   shutdown: 0.15,

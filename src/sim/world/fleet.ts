@@ -13,6 +13,7 @@ import { Actor } from "./scheduler.ts";
 import type { World } from "./world.ts";
 
 const BEATS_PER_LEASE = 4;
+const FOREGROUND_CONCURRENCY = 4;
 const STAYS_DEAD = 0.2;
 
 const notSimulated = (): never => {
@@ -22,7 +23,7 @@ const notSimulated = (): never => {
 /** One life of a worker: the shipped `runWorker` on simulated ports. */
 class WorkerProcess {
   readonly actor: Actor;
-  readonly stopper = new AbortController();
+  private readonly stopper = new AbortController();
   private claims = 0;
 
   constructor(
@@ -34,13 +35,18 @@ class WorkerProcess {
     this.actor = new Actor(world.scheduler, name, true);
   }
 
+  /** As SIGTERM does. */
+  readonly stop = (): void => {
+    this.actor.after(0, () => this.stopper.abort());
+  };
+
   readonly end = (): void => {
     if (!this.actor.alive) return;
     this.actor.alive = false;
     this.onEnded();
   };
 
-  start(concurrency: number, isDead: (process: string) => boolean): void {
+  start(concurrency: number, isDead: (process: string) => boolean, runId?: string): void {
     const { world, actor, id } = this;
     const { plan, ledger, journal, sabotage } = world;
     const database = world.network.connect(actor, this.end);
@@ -61,7 +67,7 @@ class WorkerProcess {
     };
     hosts.set(id, { world, actor, crash: this.end });
     const { leaseMs, pollMs } = plan;
-    const options = { workerId: actor.name, concurrency, leaseMs, pollMs, signal: this.stopper.signal };
+    const options = { workerId: actor.name, concurrency, leaseMs, pollMs, runId, signal: this.stopper.signal };
     runWorker(sabotage.ports?.(ports, { disk, pollMs }) ?? ports, options)
       .catch((error: unknown) => journal.violate("I9", `Worker ${actor.name} threw: ${messageOf(error)}`))
       .then(this.end);
@@ -128,20 +134,32 @@ export class Fleet {
 
   stop(): void {
     this.stopping = true;
-    for (const { actor, stopper } of this.alive) actor.after(0, () => stopper.abort());
+    for (const process of this.alive) process.stop();
+  }
+
+  /** A command in the foreground: it works for one run alone, and nobody starts it again. Gives the way to stop it. */
+  startFor(runId: string): () => void {
+    const name = `w${this.names.length + 1}`;
+    this.names.push(name);
+    return this.launch(name, FOREGROUND_CONCURRENCY, () => {}, runId).stop;
   }
 
   private boot(index: number): void {
     if (this.stopping) return;
-    const { plan, schedule, outside, journal } = this.world;
-    const name = this.names[index] as string;
-    const process = new WorkerProcess(this.world, name, `${name}.${this.processes.length}`, () => {
+    const { plan, schedule, outside } = this.world;
+    this.launch(this.names[index] as string, plan.workers[index] as number, () => {
       if (this.stopping || (index > 0 && schedule.happens(STAYS_DEAD))) return;
       outside.after(2 * plan.leaseMs * schedule.fraction() ** 2, () => this.boot(index));
     });
+  }
+
+  private launch(name: string, concurrency: number, onEnded: () => void, runId?: string): WorkerProcess {
+    const { plan, journal } = this.world;
+    const process = new WorkerProcess(this.world, name, `${name}.${this.processes.length}`, onEnded);
     this.processes.push(process);
-    journal.add({ kind: "note", worker: name, detail: "starts" });
+    journal.add({ kind: "note", worker: name, detail: runId ? "starts, for one run alone" : "starts" });
     const isDead = (id: string): boolean => plan.oneHost && !this.alive.some((other) => other.id === id);
-    process.start(plan.workers[index] as number, isDead);
+    process.start(concurrency, isDead, runId);
+    return process;
   }
 }

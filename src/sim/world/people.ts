@@ -103,6 +103,8 @@ export class People {
     if (kind === "fork") await this.fork(pick);
     else if (kind === "cancel") await this.cancel(pick);
     else if (kind === "follow" && root) this.follow(root.run_id);
+    else if (kind === "foreground" && root)
+      await this.client.settled(root.name).finally(this.fleet.startFor(root.run_id));
     else if (kind === "turn" && root && !plan.programs[root.name]?.graph) {
       await this.client.nextTurn(root.name, { input: inputFor(root.name) });
     } else if (kind === "prune") {
@@ -110,7 +112,7 @@ export class People {
       await prune(this.client.store, { olderThanMs: 0 });
     } else if (kind === "shutdown") {
       const worker = choose(this.fleet.alive, pick);
-      worker?.actor.after(0, () => worker.stopper.abort());
+      worker?.stop();
       if (worker) journal.fault(kind, worker.actor.lane);
     } else if (kind === "database_outage" || kind === "restart_everything") {
       const ms = pick % (2 * plan.leaseMs);
