@@ -2,6 +2,7 @@ import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import "../../src/runtime/graph/langchain-classes.ts";
+import { hashOf } from "../../src/store/blobs.ts";
 import { decode } from "../../src/store/values/decode.ts";
 import { encode, MAX_VALUE_BYTES } from "../../src/store/values/encode.ts";
 import { Packer } from "../../src/store/values/pack.ts";
@@ -89,4 +90,15 @@ test("a sliding window stores its new item and not those that moved", () => {
   tree.takePending();
   tree.set(["window"], window(2));
   expect(tree.takePending().length).toBeLessThan(120);
+});
+
+test("a list that grows from one stored value to the next, as a thread's results do, shares its older items", () => {
+  const blobs = new Map();
+  const packer = new Packer((bytes) => blobs.set(hashOf(bytes), String(bytes)) && hashOf(bytes));
+  const messages = Array.from({ length: 600 }, (_, index) => [{ content: `message ${index}`.repeat(9) }]);
+  const texts = messages.map((_, index) => packer.text({ messages: messages.slice(0, index + 1) }, "result"));
+  expect([...blobs.values(), ...texts].join("").length).toBeLessThan(40 * JSON.stringify(messages).length);
+  const unpack = (text) =>
+    JSON.parse(text, (_, node) => (node.$?.[0] === "#" ? unpack(blobs.get(node.$.slice(1))) : node));
+  expect(decode(unpack(texts.at(-1)))).toEqual({ messages });
 });

@@ -54,6 +54,8 @@ function decodeTagged(node: JsonObject): unknown {
       return undefined;
     case "class":
       return classNamed(node.c as string).revive(decodeFields(content as JsonObject));
+    case "pieces":
+      return (decode(content) as unknown[][]).flat();
     case "number":
       return Number(content);
     case "bigint":

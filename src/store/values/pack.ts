@@ -10,9 +10,23 @@ const BLOB_BYTES = 512;
 const FIELD_BLOB_BYTES = 8 * 1024;
 const MOST_RECORD_FIELDS = 16;
 const REFERENCE_BYTES = 73;
+const ITEMS_PER_PIECE = 32;
 
 const hashIn = (node: Json | undefined): string | undefined =>
   isJsonObject(node) && typeof node.$ === "string" && node.$[0] === "#" ? node.$.slice(1) : undefined;
+
+/** Cuts long lists into pieces, so that one that has grown, as in each result of a thread, shares its older items. */
+function inPieces(node: Json): Json {
+  if (typeof node !== "object" || node === null) return node;
+  if (!Array.isArray(node)) return Object.fromEntries(Object.entries(node).map(([key, part]) => [key, inPieces(part)]));
+  const items = node.map(inPieces);
+  if (items.length <= 2 * ITEMS_PER_PIECE) return items;
+  const pieces: Json[] = [];
+  for (let start = 0; start < items.length; start += ITEMS_PER_PIECE) {
+    pieces.push(items.slice(start, start + ITEMS_PER_PIECE));
+  }
+  return { $: "pieces", v: pieces };
+}
 
 /** Replaces the large parts of encoded values by references to blobs: `{"$": "#<hash>"}`. */
 export class Packer {
@@ -26,7 +40,7 @@ export class Packer {
 
   /** The text to store for a value. `name` starts the path in an error. */
   text(value: unknown, name: string): string {
-    return JSON.stringify(this.pack(encode(value, name)));
+    return JSON.stringify(this.pack(inPieces(encode(value, name))));
   }
 
   /** Call it before changing a node in place. */
