@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { AIMessage, HumanMessage } from "@langchain/core/messages";
+import { FakeListChatModel } from "@langchain/core/utils/testing";
 import {
   Annotation,
   Command,
@@ -10,10 +11,12 @@ import {
   interrupt,
   MessagesAnnotation,
   messagesDeltaReducer,
+  NodeInterrupt,
   START,
   StateGraph,
   task,
 } from "@langchain/langgraph";
+import { InMemoryCache } from "@langchain/langgraph-checkpoint";
 import { describe, expect, test } from "vitest";
 import { currentBranch } from "../../src/runtime/branch-context.ts";
 import { EMPTY_TREE } from "../../src/workspace/tree.ts";
@@ -267,4 +270,59 @@ describe.each(STORES)("LangGraph graphs on %s", (store) => {
     ]);
     expect(JSON.stringify(await client.events(done.runId))).not.toContain("token");
   });
+});
+
+test("a NodeInterrupt waits for an answer each time it is thrown", async (context) => {
+  let tries = 0;
+  const graph = single(() => (++tries < 3 ? Promise.reject(new NodeInterrupt(`stop ${tries}`)) : { data: "done" }));
+  const { run, drive, client } = await runtime(context, "sqlite", { graph });
+  const { branchId } = await run("graph", {});
+  expect((await drive(client.answer(branchId, true))).waiting.requests[0].value).toBe("stop 2");
+  expect((await drive(client.answer(branchId, true))).result.data).toBe("done");
+});
+
+test("a breakpoint in a graph that a node calls by hand waits for an answer", async (context) => {
+  const inner = single(() => ({ data: "sent" })).compile({ interruptBefore: ["only"] });
+  const { run, drive, client } = await runtime(context, "sqlite", { graph: single(() => inner.invoke({})) });
+  const waiting = await run("graph", {});
+  expect(waiting.waiting.requests[0].value.before).toEqual(["only/only"]);
+  expect((await drive(client.answer(waiting.branchId, true))).result.data).toBe("sent");
+});
+
+test("a model in a subgraph streams its tokens once, and only the outer graph's updates come", async (context) => {
+  const model = new FakeListChatModel({ responses: ["abc"] });
+  const around = (name, node) => new StateGraph(MessagesAnnotation).addNode(name, node).addEdge(START, name).compile();
+  const graph = around(
+    "outer",
+    around("inner", async ({ messages }) => ({ messages: await model.invoke(messages) })),
+  );
+  const { start, drive, client } = await runtime(context, "sqlite", { graph });
+  const seen = [];
+  const send = (mode, chunk) => seen.push(mode === "messages" ? chunk[0].text : Object.keys(chunk));
+  await drive(client.streaming(start("graph", { messages: ["hi"] }), { modes: ["messages", "updates"], send }));
+  expect(seen).toEqual(["a", "b", "c", ["outer"]]);
+});
+
+test("a cached node runs once, and leaves no unhandled rejection", async (context) => {
+  let runs = 0;
+  const graph = single(() => ({ log: [++runs] }), { cachePolicy: { keyFunc: () => "same" } })
+    .addConditionalEdges("only", () => END)
+    .compile({ cache: new InMemoryCache() });
+  const { run } = await runtime(context, "sqlite", { graph });
+  expect([(await run("graph", {})).result.log, (await run("graph", {})).result.log]).toEqual([[1], [1]]);
+});
+
+test("an update that a cancelled fork never applied stays out of its next turn", async (context) => {
+  const graph = single(() => ({ log: [interrupt("?")] }));
+  const { run, drive, client } = await runtime(context, "sqlite", { graph });
+  const [{ branchId }] = await client.fork((await run("graph", {})).headCheckpointId, { update: { log: ["stale"] } });
+  await client.cancel(branchId);
+  const turn = await drive(client.nextTurn(branchId, { input: { n: 1 } }));
+  expect((await drive(client.answer(turn.branchId, "yes"))).result.log).toEqual(["yes"]);
+});
+
+test("the step time-out starts anew with each task of the functional API, and names it", async (context) => {
+  const stuck = task("stuck", forever);
+  const { run } = await runtime(context, "sqlite", { graph: entrypoint("main", () => stuck()) });
+  expect((await run("graph", {}, { stepTimeoutMs: 1500 })).error).toContain('Step "stuck" did not finish');
 });

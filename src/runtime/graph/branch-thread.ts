@@ -118,13 +118,13 @@ export class BranchThread {
   }
 
   /** Interrupts in a subgraph are repeated in the root's task. */
-  questions(): { id: string; value: unknown }[] {
+  questions(): { id?: string; value: unknown }[] {
     return Object.values(this.state.writes(ROOT))
       .filter((task) => !hasOutput(task))
       .flatMap(({ writes }) =>
         writes.flatMap(([, channel, value]) => (channel === "__interrupt__" ? [value].flat() : [])),
       ) as {
-      id: string;
+      id?: string;
       value: unknown;
     }[];
   }

@@ -1,8 +1,8 @@
+import { setMaxListeners } from "node:events";
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { GraphInterrupt, getConfig, InMemoryStore, type StreamMode } from "@langchain/langgraph";
 import { hashOf } from "../../store/blobs.ts";
-import { MetaHarnessError } from "../../store/errors.ts";
 import { type HostContext, runningStep } from "../branch-context.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
 import { startDeadline } from "../deadline.ts";
@@ -14,6 +14,9 @@ import { Checkpointer } from "./checkpointer.ts";
 import { type Amendment, ROOT, type Values } from "./graph-state.ts";
 import { ItemStore } from "./item-store.ts";
 import { breakpoints, checkNextNodes, type Graph, stateKeysOf, type Topology, topologyOf } from "./topology.ts";
+
+/** The modes in which a subgraph's chunks stand on their own. The others would pass for the outer graph's. */
+const SUBGRAPH_MODES = ["messages", "custom", "tools"];
 
 /** `--config` holds configurable values, or is shaped like LangGraph's config. */
 function configOf(branch: ClaimedBranch): RunnableConfig & { context?: Values } {
@@ -46,6 +49,8 @@ class GraphRun {
   private readonly graph: Graph;
   private readonly steps = new Map<string, { step: Step; context: HostContext }>();
   private readonly needs: Need[] = [];
+  /** Follows the branch's signal only during the run: after a cached node, LangGraph leaves a later abort unhandled. */
+  private readonly stopper = new AbortController();
   private stopDeadline = (): void => {};
 
   constructor(
@@ -66,7 +71,11 @@ class GraphRun {
 
   async run(): Promise<Ending> {
     const running = { isStep: true, lease: this.branch.lease, context: () => this.currentContext() };
+    const stop = (): void => this.stopper.abort(this.branch.signal.reason);
+    setMaxListeners(0, this.stopper.signal);
+    this.branch.signal.addEventListener("abort", stop);
     try {
+      this.branch.signal.throwIfAborted();
       return await runningStep.run(running, () => this.advance());
     } catch (error) {
       if (!this.branch.signal.aborted) {
@@ -77,18 +86,20 @@ class GraphRun {
       }
       throw error;
     } finally {
+      this.branch.signal.removeEventListener("abort", stop);
       this.stopDeadline();
     }
   }
 
   private async advance(): Promise<Ending> {
     const { branch, thread, topology } = this;
-    const config = { ...configOf(branch), signal: branch.signal };
+    const config = { ...configOf(branch), signal: this.stopper.signal };
     const resuming = branch.state.get(["turn"]) === branch.spec.turn;
+    if (resuming) checkNextNodes(topology, thread.state);
+    // A new turn drops one that its predecessor never got to.
+    const amendment = branch.state.get<Amendment>(["amendment"]);
+    branch.state.remove(["amendment"]);
     if (resuming) {
-      checkNextNodes(topology, thread.state);
-      const amendment = branch.state.get<Amendment>(["amendment"]);
-      branch.state.remove(["amendment"]);
       if (amendment) await amend(this.graph, topology, thread.state, amendment, config);
       // LangGraph takes any resume as leave to pass a breakpoint, also one after a crash.
       const stops = this.unanswered(breakpoints(topology, thread.state));
@@ -105,33 +116,37 @@ class GraphRun {
       for (const { step } of this.steps.values()) branch.absorb({ children: step.children });
       return { needs, next: thread.next };
     }
-    return { result: await this.result(config) };
+    return this.ending(config);
   }
 
   private async stream(input: unknown, config: RunnableConfig, resuming: boolean): Promise<void> {
     const { branch, graph } = this;
     const { stream } = branch;
-    const open = resuming ? this.thread.questions().filter(({ id }) => branch.answers.has(id)) : [];
+    const open = resuming ? this.thread.questions().filter(({ id }) => id && branch.answers.has(id)) : [];
     const chunks = await graph.stream(input as never, {
       ...config,
       recursionLimit: config.recursionLimit ?? graph.config?.recursionLimit ?? Number.MAX_SAFE_INTEGER,
       durability: "sync",
       streamMode: (stream?.modes as StreamMode[] | undefined) ?? ["custom"],
+      subgraphs: true,
       callbacks: stream || !graph.builder ? [this.taskWatcher()] : undefined,
       configurable: {
         ...config.configurable,
         // Subgraphs read their durability from here.
         __pregel_durability: "sync",
-        __pregel_resume_map: Object.fromEntries(open.map(({ id }) => [id, branch.answers.get(id)])),
+        __pregel_resume_map: Object.fromEntries(open.map(({ id }) => [id, branch.answers.get(id as string)])),
       },
     });
-    for await (const [mode, chunk] of chunks) stream?.send(mode, chunk);
+    for await (const [namespace, mode, chunk] of chunks) {
+      if (namespace.length === 0 || SUBGRAPH_MODES.includes(mode)) stream?.send(mode, chunk);
+    }
   }
 
   /** LangGraph awaits this before each task: it holds back the functional API's tasks, and sees retries. */
   private taskWatcher(): BaseCallbackHandler {
     const attempts = new Map<string, number>();
     const { branch, thread, graph } = this;
+    const restartDeadline = this.restartDeadline.bind(this);
     const watcher = BaseCallbackHandler.fromMethods({
       async handleChainStart(_chain, _inputs, _runId, _parentRunId, tags, metadata) {
         if (!tags?.some((tag) => tag.startsWith("graph:step:"))) return;
@@ -143,28 +158,36 @@ class GraphRun {
         // The writes of the task before reach the checkpointer a little after its result reaches the caller.
         await new Promise<void>((resolve) => branch.around.ports.clock.after(0, resolve));
         await thread.barrier();
+        restartDeadline([String(metadata?.langgraph_node)]);
       },
     });
     return Object.assign(watcher, { awaitHandlers: true, raiseError: true });
   }
 
-  private async result(config: RunnableConfig): Promise<unknown> {
+  private async ending(config: RunnableConfig): Promise<Ending> {
     const { values, next } = await this.graph.getState(config);
     if (next.length > 0) {
-      throw new MetaHarnessError(
-        "graph_stopped",
-        `The graph stopped before ${next.join(", ")} with nothing to wait for.`,
-      );
+      // A breakpoint in a graph that a node calls by hand, which we could not see ahead.
+      const value = { before: this.thread.next, after: [] };
+      return { needs: this.unanswered([{ value }]), next: this.thread.next };
     }
     const keys = this.graph.outputChannels;
-    if (typeof keys === "string") return this.thread.state.find(ROOT)?.values[keys];
-    return Object.fromEntries(Object.entries(values).filter(([key]) => keys.includes(key)));
+    if (typeof keys === "string") return { result: this.thread.state.find(ROOT)?.values[keys] };
+    return { result: Object.fromEntries(Object.entries(values).filter(([key]) => keys.includes(key))) };
   }
 
-  private unanswered(questions: readonly { id: string; value: unknown }[]): Need[] {
+  /** A stop without an id, such as a `NodeInterrupt`, takes no value and asks anew each time it is met. */
+  private unanswered(questions: readonly { id?: string; value: unknown }[]): Need[] {
+    const { answers } = this.branch;
+    let count = 0;
+    const freshId = (): string => {
+      do count++;
+      while (answers.has(`continue-${count}`));
+      return `continue-${count}`;
+    };
     return questions
-      .filter(({ id }) => !this.branch.answers.has(id))
-      .map(({ id, value }) => ({ reason: "answer", id, value }));
+      .filter(({ id }) => id === undefined || !answers.has(id))
+      .map(({ id = freshId(), value }) => ({ reason: "answer", id, value }));
   }
 
   private currentContext(): HostContext {
