@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { MetaHarnessError, messageOf } from "../store/errors.ts";
 import { type Outcome, StaleFenceError } from "../store/operations/commit.ts";
 import { Unavailable } from "../store/store.ts";
@@ -10,8 +11,12 @@ import { type Builtin, isWorkflow } from "./workflow.ts";
 const MAX_ERROR_LENGTH = 64 * 1024;
 
 function describe(error: unknown): string {
+  if (!(error instanceof Error)) return (typeof error === "string" ? error : inspect(error)).slice(0, MAX_ERROR_LENGTH);
   const inner = error instanceof AggregateError ? error.errors.map(messageOf) : [];
-  return ([messageOf(error), ...inner].join(" ") || String(error)).slice(0, MAX_ERROR_LENGTH);
+  // "fetch failed" says nothing without its cause.
+  const cause = error.cause instanceof Error ? error.cause.message : "";
+  if (!error.message.includes(cause)) inner.push(`(${cause})`);
+  return ([error.message, ...inner].join(" ") || String(error)).slice(0, MAX_ERROR_LENGTH);
 }
 
 async function loadWorkflow(branch: ClaimedBranch): Promise<object> {

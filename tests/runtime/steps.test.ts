@@ -244,3 +244,30 @@ describe.each(STORES)("step workflows on %s", (store) => {
     },
   );
 });
+
+test("a caught error that cannot be stored whole keeps its status and cause through a resume", async (context) => {
+  const cause = Object.assign(new Error("reset"), { code: "ECONNRESET", retry() {} });
+  const error = Object.assign(new Error("gone", { cause }), { status: 404, headers: new Headers() });
+  const job = defineWorkflow(async (_, ctx) => {
+    const seen = await ctx.step("call", () => Promise.reject(error)).catch((e) => [e.status, e.cause?.code]);
+    await ctx.ask("go on");
+    return seen;
+  });
+  const { run, drive, client } = await runtime(context, "sqlite", { job });
+  expect((await drive(client.answer((await run("job")).branchId, true))).result).toEqual([404, "ECONNRESET"]);
+});
+
+test("a branch's error names the cause, or what was thrown in place of an error", async (context) => {
+  const thrown = [new Error("fetch failed", { cause: new Error("no route") }), { code: 7 }];
+  const { run } = await runtime(context, "sqlite", { job: defineWorkflow((index) => Promise.reject(thrown[index])) });
+  expect([(await run("job", 0)).error, (await run("job", 1)).error]).toEqual([
+    "fetch failed (no route)",
+    "{ code: 7 }",
+  ]);
+});
+
+test("a thread cannot take over a built-in's run", async (context) => {
+  const { run, client } = await runtime(context, "sqlite", { job: defineWorkflow(() => 1) });
+  const workflow = { code: "0".repeat(64), export: "default", file: "chat.ts" };
+  await expect(client.nextTurn((await run("job")).branchId, { workflow })).rejects.toThrow("built-in job");
+});

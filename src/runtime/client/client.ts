@@ -80,6 +80,12 @@ export class Client extends StoreReader implements Control {
     const last = await this.newestOf(thread);
     if (!last.forkable)
       throw new InputError("not_a_thread", `Branch ${last.id} has no state that a turn could go on from.`);
+    if (request.workflow && "builtin" in specOf(last).workflow) {
+      throw new InputError(
+        "not_a_thread",
+        `${JSON.stringify(last.name)} is a run of the built-in ${last.workflow}. Give the thread another name.`,
+      );
+    }
     const id = this.ports.random.id();
     const spec = { ...specOf(last), turn: id, inherits: [], ...(request.workflow && { workflow: request.workflow }) };
     const config = request.config ?? (await this.inputOf(last)).config;

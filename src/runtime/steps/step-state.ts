@@ -1,4 +1,5 @@
 import { messageOf } from "../../store/errors.ts";
+import { encode } from "../../store/values/encode.ts";
 import type { StateTree } from "../../store/values/state-tree.ts";
 
 interface Retry {
@@ -6,10 +7,28 @@ interface Retry {
   at: number;
 }
 
+const MOST_CAUSES = 3;
 const AREAS = ["steps", "calls", "failures", "order", "retries", "timers"];
 
 /** The runtime's own calls, whose keys start with "#", stay out of the `steps` that users see. */
 const areaOf = (key: string): string => (key.startsWith("#") ? "calls" : "steps");
+
+function isStorable(value: unknown): boolean {
+  try {
+    encode(value, "");
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** An SDK's error often holds a socket or a request, beside the `status` or `code` that a workflow decides by. */
+function storablePartOf(error: unknown, depth = 0): Error {
+  const { name, cause, ...fields } = error as Error;
+  const kept = Object.fromEntries(Object.entries(fields).filter(([, value]) => isStorable(value)));
+  const because = cause instanceof Error && depth < MOST_CAUSES ? { cause: storablePartOf(cause, depth + 1) } : {};
+  return Object.assign(new Error(messageOf(error), because), kept, { name });
+}
 
 /** A step workflow's state: its input and the outcome of each call, in the order in which they came. */
 export class StepState {
@@ -73,8 +92,7 @@ export class StepState {
     try {
       this.tree.set(["failures", key], error);
     } catch {
-      // An SDK's error often holds a socket or a request.
-      this.tree.set(["failures", key], Object.assign(new Error(messageOf(error)), { name: (error as Error).name }));
+      this.tree.set(["failures", key], storablePartOf(error));
     }
     this.errors.set(key, error);
     this.unhandled.add(key);
