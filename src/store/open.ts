@@ -17,6 +17,10 @@ export function databaseLocation(given: string | undefined): string {
       `--db takes a file path or a postgres:// URL, not one that starts with ${scheme}:.`,
     );
   }
+  // As a path it would make a file, and be printed, with the password in its name.
+  if (/:\/\/|\bpassword\s*=|^[^/\\:]+:[^/\\]+@/i.test(location)) {
+    throw new InputError("bad_database", "--db takes a file path, or a URL like postgres://USER:PASSWORD@HOST/NAME.");
+  }
   return resolve(location);
 }
 

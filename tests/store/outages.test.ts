@@ -8,6 +8,7 @@ import { freePort, postgresBin, startPostgres, unprivileged } from "../../script
 import { currentBranch } from "../../src/runtime/branch-context.ts";
 import { check } from "../../src/runtime/client/check.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
+import { databaseLocation } from "../../src/store/open.ts";
 import { claim, findWork } from "../../src/store/operations/claim.ts";
 import { eventually, project } from "../support/cli.ts";
 import { freshDatabase, postgresQuery } from "../support/databases.ts";
@@ -189,3 +190,12 @@ describe("a database that cannot be used gives exit 2 and stays untouched", () =
     expect([exitCode, stderr.includes("hunter2"), stderr.split("\n").length]).toEqual([2, false, 1]);
   });
 });
+
+test.for([
+  "host=db password=hunter2",
+  "me:hunter2@db/app",
+  " postgres://me:hunter2@db/app",
+  "jdbc:postgresql://db/app",
+])("the connection string %j is not taken for a file's name", (given) =>
+  expect(() => databaseLocation(given)).toThrow("a URL like postgres://"),
+);
