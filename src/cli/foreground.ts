@@ -55,6 +55,7 @@ async function work(
 ): Promise<Branch[] | undefined> {
   const { output } = cli;
   const client = await cli.client();
+  output.guardStdout();
   const signal = beginWorking((text) => output.note(text));
   const log: Log = (level, message, fields = {}) => {
     if (level === "info" || (fields.stack && !process.env.META_HARNESS_DEBUG)) return;

@@ -27,6 +27,7 @@ export function table(header: readonly string[], rows: readonly (readonly (strin
 export class Output {
   private transient = false;
   private midLine = false;
+  private stdoutWrite: typeof process.stdout.write | undefined;
 
   constructor(
     readonly json: boolean,
@@ -34,9 +35,17 @@ export class Output {
     private readonly program: readonly string[],
   ) {}
 
+  /** Call it before a user's code runs: under `--json`, what that prints goes to stderr until the result. */
+  guardStdout(): void {
+    if (!this.json) return;
+    this.stdoutWrite ??= process.stdout.write;
+    process.stdout.write = process.stderr.write.bind(process.stderr);
+  }
+
   /** `value` is printed as given under `--json`: pass records through `toWire`. */
   result(value: unknown, text: string | (() => string)): void {
     this.clear();
+    if (this.stdoutWrite) process.stdout.write = this.stdoutWrite;
     const shown = this.json ? toJson(value, 2) : typeof text === "string" ? text : text();
     if (shown !== "") process.stdout.write(`${asText(shown)}\n`);
   }

@@ -24,7 +24,7 @@ export function* diffState(before: unknown, after: unknown, path = ""): Generato
   }
   for (const key of new Set([...Object.keys(before), ...Object.keys(after)])) {
     const inner = path === "" ? key : `${path}.${key}`;
-    if (key.startsWith("lc_")) continue;
+    if (key.startsWith("lc_") && "lc_kwargs" in before) continue;
     if (!Object.hasOwn(before, key)) yield { path: inner, change: "added", after: after[key] };
     else if (!Object.hasOwn(after, key)) yield { path: inner, change: "removed", before: before[key] };
     else yield* diffState(before[key], after[key], inner);

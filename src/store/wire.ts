@@ -10,6 +10,7 @@ function readable(this: Record<string, unknown>, key: string, value: unknown): u
   if (original instanceof Uint8Array) {
     return Buffer.from(original.buffer, original.byteOffset, original.byteLength).toString("base64");
   }
+  if (value instanceof ArrayBuffer) return Buffer.from(value).toString("base64");
   if (typeof value === "bigint" || value instanceof RegExp) return String(value);
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
   if (value instanceof Map || value instanceof Set) return [...value];

@@ -129,3 +129,21 @@ test("a step workflow loads no LangGraph", async () => {
   const { json } = project({ files, env: { NODE_OPTIONS: "--import ./register.mjs" } });
   expect(await json("run", "flow.ts")).toMatchObject({ result: 1 });
 });
+
+test("a CommonJS file's named export runs, and what it prints stays out of --json", async () => {
+  const flow = `console.log("loaded");
+    exports.job = require("meta-harness").defineWorkflow(() => process.stdout.write("working\\n") && 1);`;
+  const { stdout, stderr } = await project({ files: { "flow.cjs": flow } }).cli("run", "flow.cjs:job", "--json");
+  expect(stderr).toContain("loaded\nworking\n");
+  expect(JSON.parse(stdout).result).toBe(1);
+});
+
+test("LangGraph's zod plugin reaches the workflow's own zod", async () => {
+  const graph = `import "@langchain/langgraph/zod";
+    import { START, StateGraph } from "@langchain/langgraph";
+    import { z } from "zod/v3";
+    const log = z.array(z.string()).default(() => []).langgraph.reducer((all, one) => [...all, one], z.string());
+    export default new StateGraph(z.object({ log })).addNode("a", () => ({ log: "b" })).addEdge(START, "a");`;
+  const { json } = project({ files: { "graph.ts": graph } });
+  expect((await json("run", "graph.ts", "--input", '{"log": "a"}')).result).toEqual({ log: ["a", "b"] });
+});

@@ -45,6 +45,7 @@ export const forkCommand = new Command("fork")
           blobs,
         );
       }
+      cli.output.guardStdout();
       const workflow =
         options.workflow === undefined
           ? undefined

@@ -51,6 +51,7 @@ export const runCommand = new Command("run")
       const modes = options.streamMode ?? (options.stream ? "messages,custom,updates" : undefined);
       const stream = modes === undefined ? undefined : streamPrinter(cli.output, modes);
       const client = await cli.client();
+      cli.output.guardStdout();
       const queued = startWorkflow(client, file, input, {
         ...options,
         config,

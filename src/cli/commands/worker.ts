@@ -34,6 +34,7 @@ export const workerCommand = new Command("worker")
       const leaseMs = leaseTtl && Math.round(leaseTtl * 1000);
       const client = await cli.client();
       const runId = run === undefined ? undefined : (await client.run(run)).runId;
+      cli.output.guardStdout();
       await client.work({ runId, workerId, concurrency, leaseMs, exitWhenIdle, signal, log });
       cli.output.result({ stopped: signal.aborted ? "signal" : "idle" }, "");
     }),

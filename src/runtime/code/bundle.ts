@@ -10,6 +10,12 @@ const HOST_MODULE = /^(meta-harness|(node:)?fs(\/promises)?|@langchain\/(core|la
 const OWN_LOCATION = /import\.meta\.(url|dirname|filename)|__(dir|file)name/;
 const LOADERS: Record<string, Loader> = { ".ts": "ts", ".mts": "ts", ".cts": "ts", ".tsx": "tsx", ".jsx": "jsx" };
 
+/** Importing `@langchain/langgraph/zod` adds `.langgraph` to the worker's zod, and the bundle has a zod of its own. */
+const ZOD_PLUGIN = `
+  import { ZodType } from "zod/v3";
+  const added = Object.getOwnPropertyDescriptor(__metaHarnessHost.modules["zod/v3"].ZodType.prototype, "langgraph");
+  Object.defineProperty(ZodType.prototype, "langgraph", added);`;
+
 function isNativePackage(path: string): boolean {
   const folder = /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0];
   return (
@@ -17,7 +23,7 @@ function isNativePackage(path: string): boolean {
   );
 }
 
-function hostPlugin(hostModules: Set<string>, sources: Map<string, string>): Plugin {
+function hostPlugin(entryFolder: string, hostModules: Set<string>, sources: Map<string, string>): Plugin {
   const RESOLVING = {};
   return {
     name: "meta-harness",
@@ -26,6 +32,14 @@ function hostPlugin(hostModules: Set<string>, sources: Map<string, string>): Plu
         hostModules.add(path);
         return { path, namespace: "host" };
       });
+      bundler.onResolve({ filter: /^zod-plugin$/, namespace: "host" }, ({ path }) => {
+        hostModules.add("zod/v3");
+        return { path, namespace: "zod-plugin" };
+      });
+      bundler.onLoad({ filter: /./, namespace: "zod-plugin" }, () => ({
+        contents: ZOD_PLUGIN,
+        resolveDir: entryFolder,
+      }));
       // An addon cannot be bundled, so it is loaded from the project's folder.
       bundler.onResolve({ filter: /^[^./]|\.node$/ }, async ({ path, pluginData, resolveDir, kind, importer }) => {
         if (pluginData === RESOLVING) return undefined;
@@ -35,7 +49,9 @@ function hostPlugin(hostModules: Set<string>, sources: Map<string, string>): Plu
           : undefined;
       });
       bundler.onLoad({ filter: /./, namespace: "host" }, ({ path }) => ({
-        contents: `module.exports = __metaHarnessHost.modules[${JSON.stringify(path)}];`,
+        contents:
+          (path === "@langchain/langgraph/zod" ? 'require("zod-plugin");' : "") +
+          `module.exports = __metaHarnessHost.modules[${JSON.stringify(path)}];`,
       }));
       bundler.onLoad({ filter: /./, namespace: "native" }, ({ path }) => ({
         contents: `module.exports = __metaHarnessHost.require(${JSON.stringify(path)});`,
@@ -76,7 +92,8 @@ function explain(failure: unknown, file: string): unknown {
 
 export interface Bundle {
   code: Uint8Array;
-  exports: string[];
+  /** Unknown for a CommonJS file until it runs. */
+  exports: string[] | undefined;
   hostModules: Set<string>;
   /** The text of the project's own files, by path. */
   sources: Map<string, string>;
@@ -98,11 +115,13 @@ export async function bundle(entry: string, root: string, fallbackModules: strin
     keepNames: true,
     logLevel: "silent",
     nodePaths: fallbackModules ? [fallbackModules] : [],
-    plugins: [hostPlugin(hostModules, sources)],
+    plugins: [hostPlugin(dirname(entry), hostModules, sources)],
     banner: {
       js: `const __metaHarnessHost = globalThis[Symbol.for(${JSON.stringify(HOSTS.description)})].get(import.meta.url), require = __metaHarnessHost.require;`,
     },
   }).catch((failure: unknown) => Promise.reject(explain(failure, relative(root, entry))));
-  const exports = built.metafile.outputs[BUNDLE_FILE]?.exports ?? [];
+  const { inputs, outputs } = built.metafile;
+  const output = outputs[BUNDLE_FILE];
+  const exports = inputs[output?.entryPoint ?? ""]?.format === "cjs" ? undefined : (output?.exports ?? []);
   return { code: built.outputFiles[0]?.contents as Uint8Array, exports, hostModules, sources };
 }

@@ -45,7 +45,11 @@ async function evaluate(blobs: BlobReader, tree: string, api: object): Promise<W
   const exported: Record<string, unknown> = await import(/* @vite-ignore */ url);
   const unnamed = defined.map((workflow, index): [string, unknown] => [`#${index + 1}`, workflow]);
   defined = undefined;
-  return new Map([...Object.entries(exported), ...unnamed]);
+  // A CommonJS file's exports all lie under `default`.
+  const commonJs = Object.entries(exported.default ?? {}).filter(([, value]) => isRunnable(value));
+  const workflows = new Map([...Object.entries(exported), ...unnamed]);
+  for (const [name, value] of commonJs) if (name === "default" || !workflows.has(name)) workflows.set(name, value);
+  return workflows;
 }
 
 function isRunnable(value: unknown): value is object {
@@ -66,9 +70,7 @@ export async function loadCode(
       ? cause
       : new InputError("bad_workflow", `${ref.file} threw as it loaded: ${messageOf(cause)}`, { cause });
   });
-  const named = workflows.get(ref.export);
-  // A CommonJS file's exports all lie under `default`.
-  const workflow = (named as { default?: unknown } | undefined)?.default ?? named;
+  const workflow = workflows.get(ref.export);
   if (!isRunnable(workflow)) {
     throw new InputError(
       "bad_workflow",

@@ -19,7 +19,7 @@ export interface BundleOptions {
 interface Build {
   tree: string;
   blobs: Map<string, Buffer>;
-  exports: string[];
+  exports: string[] | undefined;
   included: string[];
   startedAt: number;
   /** What it was made from. */
@@ -40,7 +40,8 @@ function splitTarget(target: string): { entry: string; name: string | undefined 
   throw new InputError("no_such_file", `There is no file ${file ?? target}. Give the path of a workflow's file.`);
 }
 
-function chooseExport(exports: readonly string[], name: string | undefined, file: string): string {
+function chooseExport(exports: readonly string[] | undefined, name: string | undefined, file: string): string {
+  if (!exports) return name ?? "default";
   const chosen = name ?? (exports.includes("graph") && !exports.includes("default") ? "graph" : "default");
   if (exports.includes(chosen)) return chosen;
   const offer =
