@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, rmSync } from "node:fs";
 import { build } from "esbuild";
+import { quickStart } from "./quick-start.mjs";
 
 for (const folder of process.argv.includes("--types") ? ["dist"] : ["dist/chunks"]) {
   rmSync(folder, { recursive: true, force: true });
@@ -22,6 +23,7 @@ await build({
   platform: "node",
   target: "node20",
   packages: "external",
+  ...quickStart,
   logLevel: "warning",
 });
 chmodSync("dist/cli.js", 0o755);

@@ -1,4 +1,3 @@
-import assert from "node:assert/strict";
 import type { Status } from "../records.ts";
 import { all, notify, one, sql, type Tx } from "../sql.ts";
 import { type BranchRow, branchRow, type LockedRun } from "./rows.ts";
@@ -15,7 +14,7 @@ const NEXT: Record<Status, readonly Status[]> = {
 export type Movable = Pick<BranchRow, "id" | "head_id" | "line_id" | "status" | "kind" | "successor_id">;
 
 export function assertMove(from: Status, to: Status): void {
-  assert(NEXT[from].includes(to), `A ${from} branch cannot become ${to}.`);
+  if (!NEXT[from].includes(to)) throw new Error(`A ${from} branch cannot become ${to}.`);
 }
 
 /**
