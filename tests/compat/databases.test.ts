@@ -33,7 +33,28 @@ describe.for(VERSIONS.flatMap((version) => STORES.map((store) => ({ version, sto
       return ended.result;
     }
 
+    async function columnsOf(db) {
+      if (store === "postgres") {
+        const columns = "table_name, column_name, data_type FROM information_schema.columns";
+        return postgresQuery(db, `SELECT ${columns} WHERE table_schema = 'meta_harness' ORDER BY 1, 2`);
+      }
+      const handle = new Sqlite(db);
+      onTestFinished(() => void handle.close());
+      return handle
+        .prepare(
+          "SELECT t.name AS owner, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c ORDER BY 1, 2",
+        )
+        .all();
+    }
+
     const forkOf = async (client, run) => (await client.branches(run)).find(({ name }) => name === "retitled");
+
+    test("once opened, it has the columns of a new database", async (context) => {
+      const fresh = await openClient({ db: await freshDatabase(context, store) });
+      await fresh.close();
+
+      expect(await columnsOf((await open(context)).location)).toEqual(await columnsOf(fresh.location));
+    });
 
     test("a step workflow and its fork go on with their values and files", async (context) => {
       const client = await open(context);
