@@ -106,10 +106,9 @@ export function connect({ db }: { db?: string } = {}): Client {
     },
     async fork(checkpoint, { mods, update, name, workflow: file } = {}) {
       const client = await open();
-      const { runId, checkpointId } = await client.checkpoint(checkpoint);
-      const workflow =
-        file === undefined ? undefined : await (await starting()).storeWorkflow(client.blobsFor(runId), file, {});
-      return (await client.fork(checkpointId, { mods, update, name, workflow }))[0] as Branch;
+      const blobs = file !== undefined && client.blobsFor((await client.checkpoint(checkpoint)).runId);
+      const workflow = blobs ? await (await starting()).storeWorkflow(blobs, file, {}) : undefined;
+      return (await client.fork(checkpoint, { mods, update, name, workflow }))[0] as Branch;
     },
     work: async (options) => (await open()).work(options),
     resume: async (branch, options) => (await open()).resume(branch, options),

@@ -50,6 +50,19 @@ test("errors and LangChain messages keep their class and fields", () => {
   expect(back.messages[2].toJSON().kwargs.tool_call_id).toBe("1");
 });
 
+test("any change inside a message is seen", () => {
+  fc.assert(
+    fc.property(anyValue, anyValue, (before, after) => {
+      const message = new ToolMessage({ content: "", tool_call_id: "1", artifact: before });
+      const previous = encode(message, "message");
+      expect(encode(message, "message", previous)).toBe(previous);
+      message.artifact = after;
+      expect(decode(encode(message, "message", previous)).artifact).toStrictEqual(after);
+    }),
+    { seed: 4, numRuns: 300 },
+  );
+});
+
 test("what cannot be stored is refused with its path", () => {
   const loop = { list: [] };
   loop.list.push(loop);

@@ -1,7 +1,7 @@
 // DBOS commits each step before the next starts, as we do.
 import { DBOS } from "@dbos-inc/dbos-sdk";
-import { FORK_AT, MESSAGES, newText, QUEUED, seconds, timeFork, WORKFLOW_STEPS } from "../work/shapes.mjs";
-import { storedBytes } from "../work/sizes.mjs";
+import { FORK_AT, firstStepMs, MESSAGES, newText, QUEUED, seconds, WORKFLOW_STEPS } from "../work/shapes.mjs";
+import { storedBytes, timeForks } from "../work/sizes.mjs";
 
 const repeat = (name, step) =>
   DBOS.registerWorkflow(
@@ -52,13 +52,12 @@ export async function transcript(db) {
     (await DBOS.startWorkflow(talking, { workflowID: "timed" })(MESSAGES)).getResult(),
   );
   const bytes = await storedBytes(db);
-  const timed = await timeFork(() => DBOS.forkWorkflow("timed", FORK_AT, { queueName: "bench" }), resultOf);
-  const before = await storedBytes(db);
-  await DBOS.forkWorkflow("timed", FORK_AT, { queueName: "unserved" });
+  const fork = (queueName) => DBOS.forkWorkflow("timed", FORK_AT, { queueName });
+  const first = await firstStepMs(async () => resultOf(await fork("bench")));
   return {
     seconds: took,
     megabytes: (bytes - empty) / 1e6,
-    ...timed,
-    forkKilobytes: ((await storedBytes(db)) - before) / 1e3,
+    firstStepMs: first,
+    ...(await timeForks(db, () => fork("unserved"))),
   };
 }

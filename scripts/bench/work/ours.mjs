@@ -2,8 +2,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { connect } from "meta-harness";
-import { COUNTER_STEPS, FORK_AT, MESSAGES, QUEUED, seconds, timeFork, WORKFLOW_STEPS } from "./shapes.mjs";
-import { storedBytes } from "./sizes.mjs";
+import { COUNTER_STEPS, FORK_AT, firstStepMs, MESSAGES, QUEUED, seconds, WORKFLOW_STEPS } from "./shapes.mjs";
+import { storedBytes, timeForks } from "./sizes.mjs";
 
 const file = (name) => fileURLToPath(new URL(name, import.meta.url));
 const STEPS = file("steps.mjs");
@@ -47,17 +47,8 @@ export async function transcript(db, limit = MESSAGES) {
   if (limit !== MESSAGES) return { seconds: took, megabytes: bytes / 1e6 };
   const listMs = 1000 * (await seconds(() => client.checkpoints(branch.branchId)));
   const fork = () => client.fork(`${branch.branchId}@${FORK_AT}`);
-  const timed = await timeFork(fork, ({ branchId }) => client.drive(branchId));
-  // Both stores grow by whole pages, so one fork's size is the mean of many.
-  const before = await storedBytes(db);
-  for (let n = 0; n < 100; n++) await fork();
-  return {
-    seconds: took,
-    megabytes: bytes / 1e6,
-    listMs,
-    ...timed,
-    forkKilobytes: ((await storedBytes(db)) - before) / 100 / 1e3,
-  };
+  const first = await firstStepMs(async () => client.drive((await fork()).branchId));
+  return { seconds: took, megabytes: bytes / 1e6, listMs, firstStepMs: first, ...(await timeForks(db, fork)) };
 }
 
 export const longTranscript = (db) => transcript(db, 10 * MESSAGES);

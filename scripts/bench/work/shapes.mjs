@@ -19,16 +19,14 @@ export async function seconds(work) {
   return (performance.now() - startedAt) / 1000;
 }
 
-/** Times `fork`, and how long after its start the first new step runs. */
-export async function timeFork(fork, finish) {
+/** How long after the start of a fork its first new step runs. */
+export async function firstStepMs(forkAndFinish) {
   const startedAt = performance.now();
-  let firstStepMs;
+  let took;
   globalThis.onStep = () => {
-    firstStepMs ??= performance.now() - startedAt;
+    took ??= performance.now() - startedAt;
   };
-  const forked = await fork();
-  const forkMs = performance.now() - startedAt;
-  await finish(forked);
+  await forkAndFinish();
   globalThis.onStep = undefined;
-  return { forkMs, firstStepMs };
+  return took;
 }

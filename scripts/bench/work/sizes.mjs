@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import pg from "pg";
+import { seconds } from "./shapes.mjs";
 
 export const isUrl = (db) => db.startsWith("postgres");
 
@@ -23,4 +24,14 @@ export async function storedBytes(db) {
   handle.pragma("wal_checkpoint(TRUNCATE)");
   handle.close();
   return statSync(db).size;
+}
+
+/** The median time of forks that nothing runs, and their mean size, since a database grows by whole pages. */
+export async function timeForks(db, fork) {
+  const count = 25;
+  const before = await storedBytes(db);
+  const times = [];
+  for (let n = 0; n < count; n++) times.push(1000 * (await seconds(fork)));
+  const forkKilobytes = ((await storedBytes(db)) - before) / count / 1e3;
+  return { forkMs: times.sort((a, b) => a - b)[Math.floor(count / 2)], forkKilobytes };
 }

@@ -46,6 +46,9 @@ export function* resolveRun(reference: string): Tx<string> {
 }
 
 export function* resolveBranch(reference: string): Tx<BranchRow & { byRun: boolean }> {
+  const isWholeId = /^[0-9a-f]{16}$/.test(reference);
+  const exact = isWholeId && (yield* one<BranchRow>`SELECT * FROM branches WHERE id = ${reference}`);
+  if (exact) return { ...exact, byRun: false };
   const named = yield* runNamed(reference);
   const match =
     named ?? only([...(yield* branchesStarting(reference)), ...(yield* runsStarting(reference))], reference);
@@ -60,8 +63,10 @@ export function* resolveBranch(reference: string): Tx<BranchRow & { byRun: boole
 
 export function* checkpointAt(branch: BranchRow, step: number): Tx<CheckpointRow> {
   for (let owner: BranchRow | undefined = branch; owner; ) {
-    const own = yield* one<{ id: string }>`SELECT id FROM checkpoints WHERE branch_id = ${owner.id} AND step = ${step}`;
-    if (own) return yield* checkpointRow(own.id);
+    const own = yield* one<CheckpointRow>`
+      SELECT id, run_id, branch_id, parent_id, step, seq, fence, label, next, workspace, created_at
+      FROM checkpoints WHERE branch_id = ${owner.id} AND step = ${step}`;
+    if (own) return own;
     const base: CheckpointRow | undefined = owner.base_id === null ? undefined : yield* checkpointRow(owner.base_id);
     owner = base && step <= base.step ? yield* branchRow(base.branch_id) : undefined;
   }

@@ -1,6 +1,7 @@
 import { InputError } from "../errors.ts";
 import { classNameOf } from "./classes.ts";
 import { childOf, escapeKey, isJsonObject, type Json, type JsonObject } from "./json.ts";
+import { isUnchanged } from "./unchanged.ts";
 
 export const MAX_VALUE_BYTES = 32 * 1024 * 1024;
 const MAX_DEPTH = 500;
@@ -145,6 +146,7 @@ function encodeObject(value: object, previous: Json | undefined, depth: number):
   const name = classNameOf(value, prototype);
   if (name === undefined) return encodeBuiltin(value, previous, depth);
   const same = isJsonObject(previous) && previous.$ === "class" && previous.c === name ? previous : undefined;
+  if (same && isUnchanged(value, same.v as JsonObject)) return same;
   const fields = encodeFields(value, childOf(previous, "v"), depth, true);
   return same && same.v === fields ? same : { $: "class", c: name, v: fields };
 }
