@@ -1,6 +1,6 @@
 import { InputError } from "../store/errors.ts";
 import type { StateTree } from "../store/values/state-tree.ts";
-import { GraphState } from "./graph/graph-state.ts";
+import { GraphState, nodePathOf } from "./graph/graph-state.ts";
 import { hasFields } from "./state-diff.ts";
 import { StepState } from "./steps/step-state.ts";
 
@@ -110,5 +110,11 @@ export function namespaceForUpdate(tree: StateTree, update: unknown): string {
     .find((name) => keys.every((key) => state.channelsOf(name).get(key) === key));
   if (namespace === undefined)
     throw new InputError("bad_update", "No one graph has all the keys of --update. Use --mod.");
+  if (!tree.has(["keys", nodePathOf(namespace).join("/")])) {
+    throw new InputError(
+      "bad_update",
+      "The checkpoint is in a graph that a node calls by hand, whose reducers --update cannot reach. Use --mod.",
+    );
+  }
   return namespace;
 }

@@ -286,6 +286,7 @@ test("a breakpoint in a graph that a node calls by hand waits for an answer", as
   const { run, drive, client } = await runtime(context, "sqlite", { graph: single(() => inner.invoke({})) });
   const waiting = await run("graph", {});
   expect(waiting.waiting.requests[0].value.before).toEqual(["only/only"]);
+  await expect(client.fork(waiting.headCheckpointId, { update: { log: [1] } })).rejects.toThrow("Use --mod");
   expect((await drive(client.answer(waiting.branchId, true))).result.data).toBe("sent");
 });
 
@@ -325,4 +326,33 @@ test("the step time-out starts anew with each task of the functional API, and na
   const stuck = task("stuck", forever);
   const { run } = await runtime(context, "sqlite", { graph: entrypoint("main", () => stuck()) });
   expect((await run("graph", {}, { stepTimeoutMs: 1500 })).error).toContain('Step "stuck" did not finish');
+});
+
+test("I3: a subgraph with a memory of its own does its next visit's work, from whichever checkpoint", async (context) => {
+  const inner = single(() => ({ log: ["visit"] })).compile({ checkpointer: true });
+  const graph = counter(async ({ n }) => ({ n: n + 1, log: [(await inner.invoke({})).log.length] }));
+  const { run, drive, client } = await runtime(context, "sqlite", { graph });
+  const { branchId } = await run("graph", { n: 0, limit: 2 });
+  for (const { checkpointId } of await client.checkpoints(branchId)) {
+    expect((await drive(client.fork(checkpointId))).result.log).toEqual([1, 2]);
+  }
+});
+
+test("a deferred node is next only when its time has come", async (context) => {
+  const graph = single(() => ({}))
+    .addNode("last", () => ({}), { defer: true })
+    .addEdge("only", "last");
+  const { run, client } = await runtime(context, "sqlite", { graph });
+  const checkpoints = await client.checkpoints((await run("graph", {})).branchId);
+  expect(checkpoints.map(({ next }) => next)).toEqual([["only"], ["last"], []]);
+});
+
+test("--update keeps a Command's choice beside the node's edge", async (context) => {
+  const graph = single(() => new Command({ goto: "chosen" }), { ends: ["chosen"] })
+    .addNode("chosen", () => ({ log: ["chosen"] }))
+    .addNode("fixed", () => ({ log: ["fixed"] }))
+    .addEdge("only", "fixed");
+  const { run, drive, client } = await runtime(context, "sqlite", { graph });
+  const forked = client.fork(`${(await run("graph", {})).branchId}@1`, { update: { n: 1 } });
+  expect((await drive(forked)).result.log).toEqual(["chosen", "fixed"]);
 });

@@ -24,16 +24,21 @@ export async function amend(
   const writers = found.saved.wrote.length > 0 ? found.saved.wrote : [START];
   if (update === undefined && !writers.some((node) => graph && hasConditionalEdges(graph, node))) return;
 
-  // A node without edges chose its successors by returning a `Command`, and cannot be asked again.
+  // A node that chose successors by returning a `Command` cannot be asked again. Beside edges, those are its `ends`.
   const sends = [found.values[SENDS] ?? []].flat(2) as Send[];
   const triggered = found.saved.next.filter((node) => Object.hasOwn(found.values, `branch:to:${node}`));
   const commander = writers.find((node) => graph?.builder && !hasEdges(graph, node));
+  const unclaimed = new Set<string | Send>([...triggered, ...sends]);
+  const chosenBy = (node: string): (string | Send)[] => {
+    const ends = (graph && !hasConditionalEdges(graph, node) && graph.builder?.nodes[node]?.ends) || [];
+    const isOwn = (target: string | Send): boolean =>
+      node === commander || ends.includes(typeof target === "string" ? target : target.node);
+    return [...unclaimed].filter((target) => isOwn(target) && unclaimed.delete(target));
+  };
   const updates = writers.map((asNode, index) => {
     const values = ((index === 0 && update) || {}) as Values;
-    return {
-      asNode,
-      values: asNode === commander ? new Command({ update: values, goto: [...triggered, ...sends] }) : values,
-    };
+    const goto = chosenBy(asNode);
+    return { asNode, values: goto.length > 0 ? new Command({ update: values, goto }) : values };
   });
   const configurable = { ...config.configurable, checkpoint_ns: namespace, checkpoint_id: found.saved.id };
   await root.bulkUpdateState({ ...config, configurable }, [{ updates }]);

@@ -36,6 +36,10 @@ const configFor = (threadId: string, namespace: string, id: string): RunnableCon
   configurable: { thread_id: threadId, checkpoint_ns: namespace, checkpoint_id: id },
 });
 
+/** A subgraph compiled with `checkpointer: true` keeps its checkpoint from one visit to the next. */
+const isOfEarlierVisit = ({ metadata }: CheckpointTuple, config: RunnableConfig): boolean =>
+  Object.entries(metadata?.parents ?? {}).some(([outer, id]) => config.configurable?.checkpoint_map?.[outer] !== id);
+
 function orderedWrites(state: GraphState, namespace: string, id: string): CheckpointPendingWrite[] {
   return Object.entries(state.writes(namespace, id))
     .flatMap(([taskId, { path, writes }]) => writes.map((write) => ({ path, taskId, write })))
@@ -53,7 +57,10 @@ export class Checkpointer extends BaseCheckpointSaver {
     const threadId = config.configurable?.thread_id;
     if (threadId === undefined) return undefined;
     const { state } = await this.threads.open(threadId);
-    return this.tupleOf(state, threadId, namespaceOf(config), getCheckpointId(config) || undefined);
+    const tuple = this.tupleOf(state, threadId, namespaceOf(config), getCheckpointId(config) || undefined);
+    // After any resume LangGraph would take a subgraph's last visit for this one, and skip its work.
+    if (tuple && isOfEarlierVisit(tuple, config)) delete config.configurable?.__pregel_resuming;
+    return tuple;
   }
 
   async *list(

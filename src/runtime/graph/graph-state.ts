@@ -45,7 +45,7 @@ export function nextNodes(values: Values): string[] {
     if (channel === START) next.push(START);
     else if (channel === SENDS) for (const send of [value].flat(2)) next.push(...nodeOf(send));
     else if (channel.startsWith("branch:to:")) {
-      if (!Array.isArray(value) || value[1] === true) next.push(channel.slice("branch:to:".length));
+      if (Array.isArray(value) ? value[1] === true : value !== undefined) next.push(channel.slice("branch:to:".length));
     } else if (channel.startsWith("join:") && Array.isArray(value)) {
       const [, sources = "", node = ""] = channel.split(":");
       const [seen, due] = Array.isArray(value[0]) ? value : [value, true];
