@@ -60,7 +60,16 @@ export interface Plan {
 }
 
 /** A seed with graphs costs several times one without. */
-const GRAPH_SHARE = 1 / 50;
+const GRAPH_SHARE = 1 / 100;
+
+/** Most bugs need only a step or two and a fault at the right moment, and a small seed tries that in a third of the time. */
+const SIZES = {
+  small: { stages: [2, 1], parallel: 0.15, workers: [1, 2, 2], leases: 3, secondRun: 0, actions: 0.4 },
+  large: { stages: [4, 2, 1], parallel: 0.3, workers: [1, 2, 2, 3], leases: 8, secondRun: 0.4, actions: 1.2 },
+};
+const LARGE_SHARE = 0.15;
+
+type Size = (typeof SIZES)["large"];
 const MOST_LANES = 3;
 
 /** The highest rate of each fault, per chance that it has. */
@@ -95,14 +104,19 @@ const ACTION_SHARES: Record<ActionKind, number> = {
 const IN_GRAPHS: readonly TaskKind[] = ["broken", "pause", "spend", "ask", "child", "child"];
 const IN_WORKFLOWS: readonly TaskKind[] = [...IN_GRAPHS, "flaky", "hangs", "sleep"];
 
-function drawPrograms(chance: Chance, names: readonly string[], leaseMs: number): Plan["programs"] {
+function drawPrograms(
+  chance: Chance,
+  names: readonly string[],
+  leaseMs: number,
+  size: Size,
+  withGraphs: boolean,
+): Plan["programs"] {
   const programs: Plan["programs"] = {};
-  const withGraphs = chance.happens(GRAPH_SHARE);
   const special = (withGraphs ? IN_GRAPHS : IN_WORKFLOWS).filter(() => chance.happens(0.5));
 
   function drawTask(key: string, depth: number): Task {
     const drawn = special.length > 0 && chance.happens(0.4) ? chance.pick(special) : "work";
-    const kind = drawn === "child" && depth === 2 ? "work" : drawn;
+    const kind = drawn === "child" && depth === size.stages.length - 1 ? "work" : drawn;
     if (kind === "child") drawProgram(key, depth + 1);
     // Past a second, a sleep or a back-off gives up its lease.
     const longMs = kind === "sleep" || kind === "flaky" ? 2_200 : leaseMs;
@@ -111,8 +125,8 @@ function drawPrograms(chance: Chance, names: readonly string[], leaseMs: number)
   }
 
   function drawProgram(name: string, depth: number): void {
-    const stages = Array.from({ length: chance.between(1, [4, 2, 1][depth] as number) }, (_, stage) => {
-      const lanes = chance.happens(0.3) ? chance.between(2, MOST_LANES) : 1;
+    const stages = Array.from({ length: chance.between(1, size.stages[depth] as number) }, (_, stage) => {
+      const lanes = chance.happens(size.parallel) ? chance.between(2, MOST_LANES) : 1;
       return Array.from({ length: lanes }, (_, lane) => drawTask(`${name}.${stage}${"abc"[lane]}`, depth));
     });
     const graph = withGraphs && (name === names[0] || chance.happens(0.3));
@@ -126,27 +140,29 @@ function drawPrograms(chance: Chance, names: readonly string[], leaseMs: number)
 /** Most faults are off in any one seed: constant crashes would hide the bugs that need a healthy stretch. */
 export function drawPlan(seed: number): Plan {
   const chance = new Chance(seed, "plan");
+  const withGraphs = chance.happens(GRAPH_SHARE);
+  const size = chance.happens(withGraphs ? 0.5 : LARGE_SHARE) ? SIZES.large : SIZES.small;
   const leaseMs = chance.pick([200, 400, 800]);
-  const calmAtMs = leaseMs * chance.between(2, 8);
+  const calmAtMs = leaseMs * chance.between(2, size.leases);
   const soon = (): number => Math.floor(calmAtMs * chance.fraction() ** 2);
-  const names = chance.happens(0.3) ? ["one", "two"] : ["one"];
+  const names = chance.happens(size.secondRun) ? ["one", "two"] : ["one"];
   const shareOn = chance.pick([0.1, 0.3, 0.6]);
   const rates = Object.entries(HIGHEST_RATES)
     .filter(() => chance.happens(shareOn))
     .map(([fault, highest]) => [fault, highest * chance.pick([0.2, 0.5, 1])]);
   const actions = (Object.keys(ACTION_SHARES) as ActionKind[])
-    .filter((kind) => chance.happens(ACTION_SHARES[kind]))
+    .filter((kind) => chance.happens(ACTION_SHARES[kind] * size.actions))
     .flatMap((kind) => (chance.happens(0.4) ? [kind, kind] : [kind]))
     .map((kind) => ({ kind, atMs: soon(), pick: chance.between(0, 9_999) }));
   return {
-    workers: Array.from({ length: chance.pick([1, 2, 2, 3]) }, () => chance.pick([1, 2, 4])),
+    workers: Array.from({ length: chance.pick(size.workers) }, () => chance.pick([1, 2, 4])),
     oneHost: chance.happens(0.5),
     leaseMs,
     pollMs: leaseMs * chance.pick([0.5, 1]) + 1,
     latencyMs: chance.pick([1, 5, 20]),
     calmAtMs,
     rates: Object.fromEntries(rates),
-    programs: drawPrograms(chance, names, leaseMs),
+    programs: drawPrograms(chance, names, leaseMs, size, withGraphs),
     runs: names.map((program, index) => ({
       program,
       atMs: index === 0 ? 0 : soon(),

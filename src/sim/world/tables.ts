@@ -85,6 +85,8 @@ export class Tables {
 
   constructor() {
     const { handle } = this;
+    // Each page that a statement touches is first copied to a journal.
+    handle.pragma("page_size = 1024");
     handle.pragma("temp_store = MEMORY");
     // Else a row that `INSERT OR REPLACE` removes would go unseen.
     handle.pragma("recursive_triggers = ON");
