@@ -64,6 +64,12 @@ async function work(
   const done = new AbortController();
   const run = await client.run((branches[0] as Branch).runId);
   const progress = showProgress(cli, run, presenter, done.signal).catch(() => {});
+  const onEarlyExit = (status: number): void => {
+    if (status !== 0) return;
+    output.note("error: The workflow ended the process before its branch had ended. Remove its process.exit().");
+    process.exitCode = 1;
+  };
+  process.on("exit", onEarlyExit);
   try {
     const onProgress = (_branchId: string, text: string): void => output.status(text);
     const settled = await Promise.all(
@@ -71,6 +77,7 @@ async function work(
     );
     return signal.aborted ? undefined : settled;
   } finally {
+    process.off("exit", onEarlyExit);
     done.abort();
     await progress;
   }

@@ -147,3 +147,9 @@ test("LangGraph's zod plugin reaches the workflow's own zod", async () => {
   const { json } = project({ files: { "graph.ts": graph } });
   expect((await json("run", "graph.ts", "--input", '{"log": "a"}')).result).toEqual({ log: ["a", "b"] });
 });
+
+test("a step that calls process.exit(0) is no success", async () => {
+  const flow = 'import { defineWorkflow } from "meta-harness"; export default defineWorkflow(() => process.exit(0));';
+  const { exitCode, stderr } = await project({ files: { "flow.ts": flow } }).cli("run", "flow.ts");
+  expect([exitCode, stderr]).toEqual([1, expect.stringContaining("process.exit()")]);
+});

@@ -271,3 +271,10 @@ test("a thread cannot take over a built-in's run", async (context) => {
   const workflow = { code: "0".repeat(64), export: "default", file: "chat.ts" };
   await expect(client.nextTurn((await run("job")).branchId, { workflow })).rejects.toThrow("built-in job");
 });
+
+test("a second answer to a question does not go to a later one whose name starts alike", async (context) => {
+  const job = defineWorkflow(async (_, ctx) => [await ctx.ask("approve"), await ctx.ask("approve")]);
+  const { run, drive, client } = await runtime(context, "sqlite", { job });
+  const { branchId } = await drive(client.answer((await run("job")).branchId, true, { id: "approve" }));
+  await expect(client.answer(branchId, true, { id: "approve" })).rejects.toThrow("The open ones are: approve#2");
+});

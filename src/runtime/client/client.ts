@@ -38,6 +38,10 @@ const defaultName = (workflow: string, runId: string): string =>
       .slice(0, 40) || "run"
   }-${runId.slice(0, 6)}`;
 
+/** Only LangGraph's hashes can be shortened: a late answer to `approve` must not go to `approve#2`. */
+const fits = (requestId: string, given: string | undefined): boolean =>
+  given === undefined || (/^[0-9a-f]{32}$/.test(requestId) && requestId.startsWith(given));
+
 /** Everything that changes the store from outside a worker. Ids are made before each write, which makes a retry harmless. */
 export class Client extends StoreReader implements Control {
   private readonly additions = new Map<string, RunBlobs>();
@@ -240,7 +244,7 @@ export class Client extends StoreReader implements Control {
       open.push(...requests.map((request) => ({ branch, requestId: request.id })));
     }
     const exact = open.filter(({ requestId }) => requestId === id);
-    const matches = exact.length > 0 ? exact : open.filter(({ requestId }) => requestId.startsWith(id ?? ""));
+    const matches = exact.length > 0 ? exact : open.filter(({ requestId }) => fits(requestId, id));
     const own = matches.filter(({ branch }) => branch === named);
     const [match, other] = own.length > 0 ? own : matches;
     if (match && !other) return match;
