@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { fixtureTasksPath } from "../../src/evaluate/prepare.ts";
 import { trialsOf } from "../../src/evaluate/read.ts";
 import { SandboxError } from "../../src/sandbox/sandbox.ts";
 import { eventually, project } from "../support/cli.ts";
@@ -109,8 +108,14 @@ describe("unscored trials", () => {
   });
 });
 
-test.for(STORES)("eight trials at once on two workers never pass the cap (%s)", async (store, context) => {
+test.for([
+  ["--max-tokens", "sqlite"],
+  ["--max-cost", "postgres"],
+])("eight trials at once on two workers never pass %s (%s)", async ([flag, store], context) => {
+  // At this price a token costs a millionth of a dollar, so both caps are the same.
   const CAP = 100_000;
+  const [cap, raised] =
+    flag === "--max-cost" ? [{ maxCost: 0.1 }, { maxCostUsd: 0.2 }] : [{ maxTokens: CAP }, { maxTokens: 2 * CAP }];
   const usage = { input: 1_000, output: 4_000 };
   const agent = runsCommands(SOLVE);
   const { baseUrl, requests } = await modelServer(async (request) => {
@@ -119,7 +124,13 @@ test.for(STORES)("eight trials at once on two workers never pass the cap (%s)", 
     return { ...agent(request), usage };
   });
   const { client, db, queue } = await evaluation(await freshDatabase(context, store));
-  const { branchId, runId } = await queue({ tasks: tempFolder(manyTasks(8)), baseUrl, concurrency: 8, maxTokens: CAP });
+  const { branchId, runId } = await queue({
+    tasks: tempFolder(manyTasks(8)),
+    baseUrl,
+    price: "1,1",
+    concurrency: 8,
+    ...cap,
+  });
   const { cli } = project({ db });
   for (const id of ["one", "two"]) cli("worker", "--worker-id", id, "--concurrency", "4");
 
@@ -128,9 +139,9 @@ test.for(STORES)("eight trials at once on two workers never pass the cap (%s)", 
   const served = requests.length * (usage.input + usage.output);
   expect(served).toBeLessThanOrEqual(CAP);
   expect(served).toBeGreaterThan(CAP * 0.8);
-  expect((await client.run(runId)).spentTokens).toBe(served);
+  expect(await client.run(runId)).toMatchObject({ spentTokens: served, spentCostUsd: expect.closeTo(served / 1e6, 9) });
 
-  await client.resume(branchId, { maxTokens: 2 * CAP });
+  await client.resume(branchId, raised);
   await eventually(async () => (await client.status(branchId)).status === "completed");
   expect((await client.status(branchId)).result).toMatchObject({ passed: 8, tokens: 120_000 });
   expect(requests).toHaveLength(24);
@@ -172,13 +183,5 @@ describe("commands", () => {
       { status: "broken", problem: "its own solution fails", output: "expected 43\n" },
       { status: "unproven" },
     ]);
-  });
-
-  test.for([
-    ["search", 8],
-    ["holdout", 20],
-  ])("every fixture task of the %s set is sound", async ([set, count]) => {
-    const { tasks } = await project().json("tasks", "check", fixtureTasksPath(set));
-    expect(tasks.map(({ status }) => status)).toEqual(Array(count).fill("ok"));
   });
 });

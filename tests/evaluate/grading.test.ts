@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { inFreshSandbox } from "../../src/evaluate/fresh-sandbox.ts";
+import { fixtureTasksPath } from "../../src/evaluate/prepare.ts";
 import { findTasks } from "../../src/evaluate/tasks/find.ts";
-import { readTask } from "../../src/evaluate/tasks/task.ts";
+import { readTask, solvedTree } from "../../src/evaluate/tasks/task.ts";
 import { treeToGrade } from "../../src/evaluate/trial/protect.ts";
 import { SANDBOX_MODES } from "../../src/sandbox/sandbox.ts";
 import { buildTree, EMPTY_TREE } from "../../src/workspace/tree.ts";
@@ -14,6 +15,11 @@ import { memoryBlobs } from "../support/memory-blobs.ts";
 import { modelServer } from "../support/model-server.ts";
 import { hasProgram, needs, needsShared, sharedPath } from "../support/needs.ts";
 import { sandboxSpec } from "../support/sandboxes.ts";
+
+async function gradeOf(blobs, task, files) {
+  const { tree } = await treeToGrade(blobs, task, files);
+  return inFreshSandbox(blobs, tree, { mode: "subprocess" }, (box) => box.exec(task.gradeCommand));
+}
 
 describe.each(SANDBOX_MODES)("grading under %s", (mode) => {
   async function trialOf(context, tasks, ...commands) {
@@ -49,6 +55,26 @@ test("tests that hang fail the trial at their limit", async () => {
   const { result } = await (await evaluation()).benchmark({ tasks, agent: "noop" });
   expect(result.trials).toMatchObject([{ status: "failed", error: "The tests ran past 0.2 s." }]);
 });
+
+test.for([
+  ["search", 8],
+  ["holdout", 20],
+])(
+  "each fixture task of the %s set passes with its solution, and without it says why it fails",
+  async ([set, count]) => {
+    const blobs = memoryBlobs();
+    const sources = findTasks(fixtureTasksPath(set));
+    expect(sources).toHaveLength(count);
+    for (const source of sources) {
+      const task = await readTask(blobs, await source.store(blobs));
+      expect(await gradeOf(blobs, task, await solvedTree(blobs, task)), task.id).toMatchObject({ exitCode: 0 });
+      expect(await gradeOf(blobs, task, task.workspace), task.id).toMatchObject({
+        exitCode: 1,
+        stderr: expect.stringContaining("Error"),
+      });
+    }
+  },
+);
 
 describe("what is put back", () => {
   const ORIGINAL = {
@@ -116,8 +142,7 @@ describe("HumanEval", () => {
     const blobs = memoryBlobs();
     const [source] = findTasks(join(tempFolder({ "own.jsonl": JSON.stringify(PROBLEM) }), "own.jsonl"));
     const task = await readTask(blobs, await source.store(blobs));
-    const { tree } = await treeToGrade(blobs, task, await buildTree(blobs, files, task.workspace));
-    const ran = await inFreshSandbox(blobs, tree, { mode: "subprocess" }, (box) => box.exec(task.gradeCommand));
+    const ran = await gradeOf(blobs, task, await buildTree(blobs, files, task.workspace));
     expect(ran.exitCode, ran.stderr).toBe(passes ? 0 : 1);
   });
 

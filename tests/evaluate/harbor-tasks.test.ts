@@ -104,7 +104,7 @@ describe("running", () => {
     const { baseUrl } = await modelServer((request) => agent(request));
     const { client, db, queue, drive } = await evaluation();
     const branch = await queue({ tasks: countWords(), baseUrl });
-    const worker = project({ db, env: { DOCKER_HOST } }).cli("worker", "--lease-ttl", "2");
+    const worker = project({ db, env: { DOCKER_HOST } }).cli("worker");
     await eventually(sleepers);
     worker.kill("SIGKILL");
     await worker;

@@ -41,19 +41,30 @@ async function recordOf(client, { result: { trials } }) {
 describe("prefix reuse", () => {
   const probes = VARIANTS.filter(({ kind }) => kind === "probe");
 
-  test.for(probes)("after a change to $hook, the reused trial equals the one from scratch", async (probe) => {
-    const { client, benchmark } = await evaluation();
-    const options = { tasks: fixtureTask(TASK_FOR[probe.hook] ?? "chunk"), harness: applyVariant(STARTING, probe) };
-    const parent = await benchmark({ tasks: options.tasks });
-    const reused = await benchmark({ ...options, parent: parent.branchId });
-    const scratch = await benchmark({ ...options, parent: parent.branchId, prefixReuse: false });
+  const taskFor = ({ hook }) => TASK_FOR[hook] ?? "chunk";
 
-    expect(await recordOf(client, reused)).toEqual(await recordOf(client, scratch));
-    expect((await recordOf(client, reused)).requests).not.toEqual((await recordOf(client, parent)).requests);
-    expect(scratch.result.reuse.shared_steps).toBe(0);
-    expect(reused.result.reuse.shared_steps).toBeGreaterThan(0);
-    expect((await client.run(reused.runId)).spentTokens).toBe(reused.result.reuse.spent_tokens);
-  });
+  test.for([...new Set(probes.map(taskFor))])(
+    "on %s, after a change to any hook, the reused trial equals the one from scratch",
+    async (task) => {
+      const { client, benchmark } = await evaluation();
+      const tasks = fixtureTask(task);
+      const parent = await benchmark({ tasks });
+      const { requests } = await recordOf(client, parent);
+
+      for (const probe of probes.filter((other) => taskFor(other) === task)) {
+        const options = { tasks, harness: applyVariant(STARTING, probe), parent: parent.branchId };
+        const reused = await benchmark(options);
+        const scratch = await benchmark({ ...options, prefixReuse: false });
+
+        const record = await recordOf(client, reused);
+        expect(record, probe.hook).toEqual(await recordOf(client, scratch));
+        expect(record.requests, probe.hook).not.toEqual(requests);
+        expect(scratch.result.reuse.shared_steps, probe.hook).toBe(0);
+        expect(reused.result.reuse.shared_steps, probe.hook).toBeGreaterThan(0);
+        expect((await client.run(reused.runId)).spentTokens, probe.hook).toBe(reused.result.reuse.spent_tokens);
+      }
+    },
+  );
 
   test("the model is asked only for what follows the shared start", async () => {
     const { baseUrl, requests } = await modelServer();
@@ -122,7 +133,7 @@ describe("a trial's branch", () => {
     const { baseUrl, requests } = await modelServer(runsCommands("echo first > log; echo 42 > answer.txt", cutOff));
     const { client, db, queue, drive } = await evaluation();
     const branch = await queue({ tasks: tempFolder(answerTask("a")), baseUrl });
-    const worker = project({ db }).cli("worker", "--lease-ttl", "2");
+    const worker = project({ db }).cli("worker");
     await eventually(sleepers);
     worker.kill("SIGKILL");
     await worker;

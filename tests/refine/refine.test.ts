@@ -5,15 +5,7 @@ import { refineRequest } from "../../src/refine/start.ts";
 import { eventually, project } from "../support/cli.ts";
 import { evaluation } from "../support/evaluation.ts";
 import { writeFiles } from "../support/folders.ts";
-import {
-  fixtureTasks,
-  HELD_OUT_TASKS,
-  lettersGame,
-  PLANTED,
-  PLANTED_PATH,
-  SEARCH_TASKS,
-  workbench,
-} from "./refinement.ts";
+import { fixtureTasks, HELD_OUT_TASKS, lettersGame, PLANTED, SEARCH_TASKS, workbench } from "./refinement.ts";
 import { bash, times } from "./traces.ts";
 
 const namesIn = async (client, branch) => (await client.branchSummaries(branch.runId)).map(({ name }) => name);
@@ -27,11 +19,11 @@ function withBrokenTask(ids) {
 describe("with the scripted model", () => {
   test("refine, stopped at the gate and resumed, names a planted fault and promotes its fix on held-out tasks", async () => {
     const { cli, json, folder } = project();
-    const { client } = await evaluation(join(folder, ".meta-harness", "state.db"));
+    const { client, benchmark } = await evaluation(join(folder, ".meta-harness", "state.db"));
     const [tasks, holdout] = [withBrokenTask(SEARCH_TASKS), fixtureTasks("holdout", HELD_OUT_TASKS)];
-    await json("benchmark", "--harness", PLANTED_PATH, "--tasks", tasks, "--run-name", "planted");
+    const { runId } = await benchmark({ harness: PLANTED, tasks });
 
-    const first = cli("refine", "planted", "--holdout", holdout, "--screen-trials", "1", "--run-name", "fix");
+    const first = cli("refine", runId, "--holdout", holdout, "--screen-trials", "1", "--run-name", "fix");
     await eventually(async () => (await client.events("fix", { types: ["gate_started"] })).length > 0);
     first.kill("SIGTERM");
     await first;

@@ -7,8 +7,7 @@ import { assetPath } from "../../src/store/assets.ts";
 import { evaluation } from "../support/evaluation.ts";
 import { tempFolder } from "../support/folders.ts";
 
-export const PLANTED_PATH = assetPath("fixtures", "harnesses", "hides-errors");
-export const PLANTED = readFileSync(join(PLANTED_PATH, "harness.ts"), "utf8");
+export const PLANTED = readFileSync(assetPath("fixtures", "harnesses", "hides-errors", "harness.ts"), "utf8");
 
 /** Some of the fixture tasks, to keep a test short. */
 export function fixtureTasks(set, ids, folder = tempFolder()) {

@@ -50,10 +50,10 @@ describe.each(SANDBOX_MODES)("sandbox contract: %s", (mode) => {
     const { sleep, sleepers } = uniqueSleep();
 
     const command = `trap '' TERM; ${sleep} & (set -m; env -i ${sleep} &); echo started; wait`;
-    const result = await box.exec(command, { timeoutMs: 1_500 });
+    const result = await box.exec(command, { timeoutMs: 2_000 });
 
     expect(result).toMatchObject({ stdout: "started\n", timedOut: true, exitCode: 137 });
-    await eventually(() => sleepers() === 0, 2_000);
+    await eventually(() => sleepers() === 0);
     expect((await box.exec("echo again")).stdout).toBe("again\n");
   });
 
@@ -66,7 +66,7 @@ describe.each(SANDBOX_MODES)("sandbox contract: %s", (mode) => {
     const result = await box.exec(`${sleep} & node -e '${daemon}'; echo done`);
 
     expect(result).toMatchObject({ stdout: "done\n", exitCode: 0, timedOut: false });
-    await eventually(() => sleepers() === 0, 2_000);
+    await eventually(() => sleepers() === 0);
   });
 
   test("a signal ends one command and spares its neighbour; close ends the rest", async (context) => {
@@ -131,7 +131,7 @@ describe.each(SANDBOX_MODES)("sandbox contract: %s", (mode) => {
     const result = await box.exec(`for n in $(seq 40); do ${sleep} & done; wait`);
 
     expect(result).toMatchObject({ exceeded: "processes", timedOut: false });
-    await eventually(() => sleepers() === 0, 2_000);
+    await eventually(() => sleepers() === 0);
     expect(await box.exec("echo lives | cat")).toEqual(expect.objectContaining({ stdout: "lives\n", exitCode: 0 }));
   });
 

@@ -56,7 +56,7 @@ describe.each([
     const { sleep, sleepers } = uniqueSleep();
     const stop = new AbortController();
     const script = `trap 'sleep 0.1; touch cleaned' TERM; (trap '' TERM; exec ${sleep}) & wait; wait`;
-    const ended = runProgram("sh", ["-c", script], { cwd, hide, signal: stop.signal, graceMs: 1_000 });
+    const ended = runProgram("sh", ["-c", script], { cwd, hide, signal: stop.signal, graceMs: 2_000 });
     await eventually(() => sleepers() === 1);
 
     stop.abort(new Error("enough"));

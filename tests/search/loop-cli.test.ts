@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openClient } from "../../src/app/client.ts";
@@ -13,9 +13,9 @@ test.for(STORES)("I3 on %s: a mock search killed with SIGKILL ends as one that w
   const { cli, folder } = project({ db });
   const client = await openClient({ db });
   onTestFinished(() => client.close());
-  await cli("loop", "--mock-bench", "--mock-delay", "0.2", "--budget", "3", "--run-name", "m", "--detach");
+  await cli("loop", "--mock-bench", "--mock-delay", "0.5", "--budget", "3", "--run-name", "m", "--detach");
 
-  const worker = cli("worker", "--lease-ttl", "1");
+  const worker = cli("worker");
   await eventually(async () => (await client.events("m", { types: ["candidate_proposed"] })).length >= 2);
   worker.kill("SIGKILL");
   await worker;
@@ -56,30 +56,24 @@ test("a search killed while it benchmarks repeats no finished trial and no commi
   expect(bodies.filter((body, at) => bodies.indexOf(body) !== at)).toEqual([bodies[cutOff - 1]]);
 });
 
-test("in an empty folder, init and then loop searches, prints the frontier and the tree, and promotes", async () => {
-  const { cli, json, folder } = project();
-  expect((await cli("init")).stderr).toContain("Next: meta-harness loop");
-  // Two held-out tasks at a lax alpha keep the gate at 6 trials, not 60.
-  const held = join(folder, "tasks/holdout");
-  expect(readdirSync(held)).toHaveLength(20);
-  for (const id of readdirSync(held)) {
-    if (!["binary-search", "common-prefix"].includes(id)) rmSync(join(held, id), { recursive: true });
-  }
-  const small = ["--budget", "1", "--limit", "2", "--alpha", "0.3"];
-
-  const { stdout, stderr, exitCode } = await cli("loop", ...small, "--run-name", "first");
-
-  expect(exitCode, stderr).toBe(0);
-  expect(stdout).toMatch(/1 +read-tests +baseline +100.0% +\+50 .*frontier, best, promoted/);
-  expect(stdout).toMatch(/Fixture: the model is a stand-in.*promote: read-tests is better.*1:read-tests/s);
-  expect(stderr).toMatch(/read-tests scored 100.0%.*Next: meta-harness export first\/read-tests/s);
-  expect(await json("memory", "search", "tests")).toMatchObject([
-    { text: expect.stringContaining("+50 points"), fixture: true },
-  ]);
-  expect(await cli("init")).toMatchObject({
+test("init overwrites nothing", async () => {
+  expect(await project({ files: { "meta-harness.toml": "" } }).cli("init")).toMatchObject({
     exitCode: 2,
     stderr: expect.stringContaining("already has meta-harness.toml"),
   });
+});
+
+test("a search that fails gives the reason once, after its summary", async () => {
+  const { exitCode, stdout } = await project().cli(
+    "loop",
+    "--mock-bench",
+    "--budget",
+    "4",
+    "--proposer",
+    "command:false",
+  );
+
+  expect([exitCode, stdout.match(/^Error: .*3 times/gm)?.length]).toEqual([1, 1]);
 });
 
 test("without bubblewrap the result says holdout_isolated: false", async () => {

@@ -14,7 +14,6 @@ const GOOD = handsIn("good", "maxActTurns: 30");
 describe("a proposer that goes wrong", () => {
   test.for([
     ["crashes", "echo out of cheese >&2; exit 7", /status 7: out of cheese/],
-    ["hangs", "sleep 600", /stopped after 2 s/],
     ["writes no manifest", "true", /wrote no pending_eval.json/],
     ["writes broken JSON", writes("pending_eval.json", '{"candidates": ['), /is not JSON/],
     ["lists no candidate", writes("pending_eval.json", "[]"), /1 to 10 entries/],
@@ -26,7 +25,7 @@ describe("a proposer that goes wrong", () => {
   ])("%s: the reason is recorded and shown to the next, and the search goes on", async ([, shell, reason]) => {
     const { search, read } = await workbench();
 
-    const ended = await search({ ...mocked(shell, GOOD), proposeTimeout: shell.startsWith("sleep") ? 2 : 60 });
+    const ended = await search(mocked(shell, GOOD));
 
     expect(ended.branch.status).toBe("completed");
     const rows = jsonLines(read("runs/search/evolution_summary.jsonl"));
@@ -34,6 +33,15 @@ describe("a proposer that goes wrong", () => {
     expect(rows[1].problem).toMatch(reason);
     expect(rows[2]).toMatchObject({ outcome: "improved", accuracy: 0.8 });
     expect(read("runs/search/iterations/2/prompt.md")).toMatch(reason);
+  });
+
+  test("hangs: it is stopped at its time-out, and the search goes on", async () => {
+    const { search } = await workbench();
+
+    expect(await search({ ...mocked("sleep 600"), proposeTimeout: 0.3 })).toMatchObject({
+      branch: { status: "completed" },
+      sessions: [{ problem: expect.stringContaining("stopped after 0.3 s") }],
+    });
   });
 
   test("three times in a row stops the search with the reason, and resume tries again", async () => {
