@@ -7,7 +7,8 @@ export default defineConfig({
     setupFiles: ["tests/support/clean-environment.ts"],
     // LangGraph's conformance suite expects the test functions as globals.
     globals: true,
-    testTimeout: 120_000,
+    // Only a hang should meet this: on a loaded machine the longest tests take minutes.
+    testTimeout: 240_000,
     hookTimeout: 120_000,
     maxWorkers: 2,
   },

@@ -38,7 +38,7 @@ function commandLinesOf(page) {
   const inline = [...proseOf(page).matchAll(/`([^`]+)`/g)].map(([, code]) => code.replaceAll("\n", " "));
   return [...shellLinesOf(page), ...inline]
     .map((line) => line.replace(/"[^"]*"|'[^']*'/g, "TEXT").replace(/(^|\s)#.*/, ""))
-    .flatMap((line) => [...line.matchAll(/(?:^|[\s/])meta-harness ([^|;&)>]*)/g)].map(([, rest]) => rest));
+    .flatMap((line) => [...line.matchAll(/(?:^|\s)meta-harness ([^|;&)>]*)/g)].map(([, rest]) => rest));
 }
 
 const anchorsOf = (page) =>
@@ -101,12 +101,17 @@ async function follow(page) {
 }
 
 describe("a reader who follows", () => {
+  test("the README gets an answered run and a fork of it", async () => {
+    const { stdout } = await follow("README.md");
+    expect(stdout).toMatch(/waiting.*completed.*25.*\(fork\)/s);
+  });
+
   test("the workflows page gets a run that waits, an answer and a fork", async () => {
     const { stdout } = await follow("docs/workflows.md");
     expect(stdout).toMatch(/waiting.*completed.*All about tides.*A better draft/s);
   });
 
-  test("the first steps goes from an empty folder to a promoted harness", { timeout: 300_000 }, async () => {
+  test("the first steps goes from an empty folder to a promoted harness", async () => {
     const { stdout, stderr, cwd } = await follow("docs/getting-started.md");
 
     expect(stdout).toMatch(/1 +read-tests +baseline +100.0% +\+50 .*frontier, best, promoted/);
