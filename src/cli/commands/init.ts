@@ -18,6 +18,9 @@ model = "scripted"
 # "subprocess" is no security boundary. With a real model, use "bubblewrap" or "docker".
 sandbox = "subprocess"
 
+[solve]
+harness = "harness"
+
 [benchmark]
 harness = "harness"
 tasks = "tasks/search"
