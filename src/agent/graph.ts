@@ -16,7 +16,7 @@ export const agentChannels = {
   outcome: Annotation<AgentOutcome | undefined>,
 };
 
-export interface AgentOptions<State> {
+interface AgentOptions<State> {
   /** The node that follows `submit`. By default the graph ends. */
   next?: string;
   /** Where the tools run, if not in the branch's own sandbox. The workspace is then never snapshotted. */

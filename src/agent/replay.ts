@@ -6,7 +6,7 @@ import { advance } from "./stages.ts";
 import { type AgentInput, cutAt, type Effect, type Prefix } from "./state.ts";
 import { START, Step } from "./step.ts";
 
-export interface Replay extends Prefix {
+interface Replay extends Prefix {
   /** The position of the parent's first effect that the candidate would not ask for; null if there is none. */
   divergedAt: number | null;
 }

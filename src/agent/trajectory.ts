@@ -46,7 +46,7 @@ export interface ToolResultData extends Origin {
   output: string;
 }
 
-export interface VerifyData extends Origin {
+interface VerifyData extends Origin {
   command: string;
   passed: boolean;
   exit_code: number | null;

@@ -2,7 +2,7 @@
 import { isFixtureModel } from "../agent/model/spec.ts";
 import type { TrialInput } from "./settings.ts";
 
-export type TrialStatus = "passed" | "failed" | "unscored";
+type TrialStatus = "passed" | "failed" | "unscored";
 
 /** A step is one effect: a model call, a tool call or a test run. Shared ones were paid for by another trial. */
 export interface Reuse {

@@ -11,7 +11,7 @@ export { hasImage } from "./docker-engine.ts";
 
 const KEPT_LINES = 15;
 
-export interface BuildRequest {
+interface BuildRequest {
   /** Holds the Dockerfile. */
   folder: string;
   tag: string;

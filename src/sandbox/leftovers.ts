@@ -5,7 +5,7 @@ import { isFromEarlierBoot, pidOf, processState } from "./host-process.ts";
 import { awaitTree, killTree } from "./process-tree.ts";
 import { RECORDS, removeFolder, scratchRoot } from "./scratch.ts";
 
-export interface Cleanup {
+interface Cleanup {
   /** How many dead processes had left something. */
   removed: number;
   /** What could not be removed. It is tried again next time. */

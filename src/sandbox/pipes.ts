@@ -22,7 +22,7 @@ function takeFifo(): string {
   return takeFifo();
 }
 
-export interface Pipe {
+interface Pipe {
   /** For the child. The caller closes it. */
   writeEnd: number;
   /** Takes what is left in the pipe and closes it. It does not wait for a writer that could not be ended. */

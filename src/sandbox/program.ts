@@ -5,7 +5,7 @@ import { type ExecOptions, type ExecResult, SandboxError } from "./sandbox.ts";
 import { pathWithNode } from "./scratch.ts";
 import { supervise } from "./supervise.ts";
 
-export interface ProgramOptions extends Omit<ExecOptions, "env"> {
+interface ProgramOptions extends Omit<ExecOptions, "env"> {
   cwd?: string;
   /** The whole environment; this process's by default. */
   env?: Record<string, string | undefined>;

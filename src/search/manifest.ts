@@ -54,7 +54,7 @@ export async function reportedUsage(left?: LeftFolder): Promise<Pick<Session, "t
   return Usage.parse({ ...manifest });
 }
 
-export interface Intake {
+interface Intake {
   blobs: Blobs;
   iteration: number;
   candidates: readonly Candidate[];

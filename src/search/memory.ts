@@ -45,7 +45,7 @@ export function searchMemories(memories: readonly StoredMemory[], query: string)
 
 const MOST_RECALLED = 200;
 
-export interface Recall {
+interface Recall {
   runId: string;
   fixture: boolean;
   heldOutIds: readonly string[];

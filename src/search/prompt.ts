@@ -8,7 +8,7 @@ export const MEMORY_FILE = "memory.md";
 
 const RECENT_ITERATIONS = 3;
 
-export interface Brief extends History {
+interface Brief extends History {
   skill: string;
   iteration: number;
   hint: string;

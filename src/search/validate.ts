@@ -13,7 +13,7 @@ const MAX_REASON_CHARACTERS = 1_000;
 /** A slow trial or a bad answer is for the benchmark to judge: one task says too little. */
 const NOT_A_CRASH = /^(submitted|time_limit|turn_limit|AgentTimeoutError)$/;
 
-export interface Validation {
+interface Validation {
   evaluation: EvaluationSettings;
   /** The search tasks. The held-out ones are not scanned for: a refusal would tell the proposer of them. */
   tasks: readonly StoredTask[];

@@ -7,7 +7,7 @@ const MAX_TEXT_BYTES = 4 * 1024 * 1024;
 /** Past this many changed lines the search for a short diff is quadratic, and the file is shown as rewritten. */
 const MAX_EDITS = 2_000;
 
-export interface FileChange {
+interface FileChange {
   path: string;
   change: "added" | "removed" | "modified";
   before?: Entry;
@@ -15,7 +15,7 @@ export interface FileChange {
 }
 
 /** One reader for both trees, or one for each when they are of different runs. */
-export type Readers = BlobReader | readonly [before: BlobReader, after: BlobReader];
+type Readers = BlobReader | readonly [before: BlobReader, after: BlobReader];
 
 const bothOf = (readers: Readers): readonly [BlobReader, BlobReader] =>
   "get" in readers ? [readers, readers] : readers;

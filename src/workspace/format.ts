@@ -19,7 +19,7 @@ export interface FileEntry {
   hash: string;
 }
 
-export interface FolderEntry {
+interface FolderEntry {
   kind: "folder";
   name: string;
   mode: number;
@@ -27,7 +27,7 @@ export interface FolderEntry {
   hash: string;
 }
 
-export interface LinkEntry {
+interface LinkEntry {
   kind: "link";
   name: string;
   target: string;

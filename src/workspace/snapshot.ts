@@ -8,7 +8,7 @@ import { kindOf, problemOf, Scanner, Seen } from "./scan.ts";
 /** A user's folder often holds the database and the keys, and neither may be stored. */
 const PRIVATE = [".meta-harness/", ".env", "!.env/", ".env.local", ".env.*.local"];
 
-export interface Skipped {
+interface Skipped {
   path: string;
   reason: string;
 }
@@ -19,7 +19,7 @@ export interface Snapshot {
   skipped: Skipped[];
 }
 
-export interface SnapshotOptions {
+interface SnapshotOptions {
   /** In the syntax of `.gitignore`. They come after the built-in ones, so `!.env` keeps that file. */
   ignore?: readonly string[];
   /** Keeps only "executable" of each mode, as git does, so that the hash does not depend on a umask. */

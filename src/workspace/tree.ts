@@ -20,7 +20,7 @@ import { MAX_PATH_BYTES, SizeCheck } from "./limits.ts";
 
 export { EMPTY_TREE };
 
-export type TreeEntry = Entry & { path: string };
+type TreeEntry = Entry & { path: string };
 
 /** Text, bytes, a file with a mode, a link, a whole tree as a folder, or `null` to remove what is there. */
 export type FileSpec =

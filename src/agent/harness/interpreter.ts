@@ -18,7 +18,7 @@ const PAGES_PER_MB = 16;
 export class HarnessError extends Error {}
 
 /** What one run of a hook came to. With `call`, it needs that answer from the host before it can go on. */
-export interface HookRun {
+interface HookRun {
   value?: unknown;
   error?: string;
   call?: { kind: "model" | "exec"; request: unknown };

@@ -8,13 +8,13 @@ import { type GatePlan, incumbentTrials } from "./plan.ts";
 import { compareSides, type Side, type Verdict } from "./verdict.ts";
 import { plural } from "./words.ts";
 
-export interface Contender {
+interface Contender {
   name: string;
   /** A tree in the run's blobs. */
   harness: string;
 }
 
-export interface GateInput {
+interface GateInput {
   /** As stored when the run began. Its `trials` replace those of `settings`. */
   plan: GatePlan;
   /** The held-out tasks. */
@@ -34,7 +34,7 @@ export interface GateVerdict extends Verdict {
 }
 
 /** `refused` says why no look was taken. */
-export type GateResult = { verdict: GateVerdict; refused: null } | { verdict: null; refused: string };
+type GateResult = { verdict: GateVerdict; refused: null } | { verdict: null; refused: string };
 
 export const sideOf = (name: string, trials: readonly Trial[]): Side => ({
   name,

@@ -12,7 +12,7 @@ const MAX_DRAWS = 100_000;
 const MIN_DRAWS = 2_000;
 const MAX_DRAWN_SIGNS = 50_000_000;
 
-export interface SignFlip {
+interface SignFlip {
   /** The chance of a total this high if each sign were a coin toss. */
   pHigher: number;
   pLower: number;

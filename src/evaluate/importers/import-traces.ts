@@ -22,7 +22,7 @@ const UNGRADED: Omit<TrialResult, "task" | "trial"> = {
   fixture: false,
 };
 
-export interface ImportedTraces {
+interface ImportedTraces {
   run: Run;
   score: Score;
   /** Files that were not imported. */

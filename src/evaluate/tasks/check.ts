@@ -6,7 +6,7 @@ import type { AgentKind, BenchmarkInput } from "../settings.ts";
 import { collectTrials, spawnTrial } from "../trial/spawn.ts";
 import { hasSolution, type StoredTask } from "./task.ts";
 
-export interface TaskCheck {
+interface TaskCheck {
   id: string;
   /** `unproven`: doing nothing fails, but there is no solution to show that the task can be passed. */
   status: "ok" | "broken" | "unproven";

@@ -17,7 +17,7 @@ export interface FixOptions {
   image?: string;
 }
 
-export interface AddedTask {
+interface AddedTask {
   id: string;
   path: string;
   commit: string;

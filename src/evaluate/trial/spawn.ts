@@ -9,7 +9,7 @@ import { readTask, sandboxFor, solvedTree } from "../tasks/task.ts";
 import { sharedPrefix } from "./reuse.ts";
 import { spendOf } from "./spend.ts";
 
-export interface SpawnOptions {
+interface SpawnOptions {
   name?: string;
   /** A history to carry on from. Its workspace must be in this run's blobs. */
   from?: Prefix;

@@ -1,6 +1,6 @@
 import { type Action, mayChangeThings } from "../actions/action.ts";
 
-export type Repeats = [Action, ...Action[]];
+type Repeats = [Action, ...Action[]];
 
 /** Groups the model's actions that have one key and nothing between them that could have changed their answer. */
 export function unchangedRepeats(actions: readonly Action[], keyOf: (action: Action) => string | undefined): Repeats[] {

@@ -25,7 +25,7 @@ export default defineHarness({
 });
 `;
 
-export interface ModelSession {
+interface ModelSession {
   model: ModelSpec;
   timeoutMs: number;
   folder: string;

@@ -31,7 +31,7 @@ const REFUSALS: [PauseReason, RegExp][] = [
 
 type OutsideProposer = Extract<ProposerSettings, { kind: "claude" | "command" }>;
 
-export interface OutsideSession {
+interface OutsideSession {
   proposer: OutsideProposer;
   iteration: number;
   folder: string;

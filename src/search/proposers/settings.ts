@@ -9,7 +9,7 @@ import { DEFAULT_SKILL } from "../skill.ts";
 const DEFAULT_TIMEOUT_SECONDS = 2_400;
 const MAX_SKILL_BYTES = 1024 * 1024;
 
-export type ProposerKind =
+type ProposerKind =
   | { kind: "mock" }
   | { kind: "model"; model: ModelSpec }
   | { kind: "claude"; model: string | null }
