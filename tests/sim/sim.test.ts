@@ -13,7 +13,9 @@ const graphSeeds = Array.from({ length: 300 }, (_, seed) => seed).filter((seed) 
 
 test("a range of seeds is clean, and its report does not depend on --jobs", async () => {
   const { json } = project();
-  const [alone, shared] = await Promise.all([1, 2].map((jobs) => json("sim", "--seeds", "120", "--jobs", `${jobs}`)));
+  const [alone, shared] = await Promise.all(
+    [1, 2].map((jobs) => json("sim", "--start", `${graphSeeds[0]}`, "--seeds", "120", "--jobs", `${jobs}`)),
+  );
   expect(alone).toMatchObject({ seeds: 120, failed: 0, failures: [] });
   expect(alone.faults.crash).toBeGreaterThan(0);
   expect(alone.langgraph_seeds).toBeGreaterThan(0);
