@@ -9,7 +9,7 @@ import { sql } from "../../src/store/sql.ts";
 const POLL_MS = 1;
 const TRIALS_PER_VACUUM = 100;
 const DATA_TABLES = TABLES.filter((table) => table !== "schema_version");
-const TIMES_AND_SERIALS = "'{position,at,created_at,held_at,ended_at,lease_expires_at}'::text[]";
+const TIMES_AND_SERIALS = "'{position,at,created_at,held_at,pruned_at,ended_at,lease_expires_at}'::text[]";
 
 async function connect(url) {
   const client = new pg.Client(url);
