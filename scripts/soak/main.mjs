@@ -32,11 +32,14 @@ const count = (name) => {
   counts[name] = (counts[name] ?? 0) + 1;
 };
 
+const started = new WeakSet();
+
 function startWorker() {
   const args = [CLI, "worker", "--db", proxy?.url ?? db, "--lease-ttl", String(LEASE_SECONDS), "--concurrency", "8"];
   const worker = execa(process.execPath, args, { cwd: folder, reject: false, buffer: false });
   worker.stderr.on("data", (lines) => {
     for (const _ of String(lines).matchAll(/"lease lost"/g)) count("stale leases refused");
+    if (/worker started/.test(lines)) started.add(worker);
     if (/disk full/.test(lines)) count("full disk reported");
   });
   return worker;
@@ -110,7 +113,12 @@ try {
     await delay(Number(options["fault-every-ms"]));
     await FAULTS[names[turn % names.length]]();
     count(names[turn % names.length]);
-    for (const worker of workers) assert.equal(worker.exitCode, null, "a worker exited by itself");
+    for (const [index, worker] of workers.entries()) {
+      if (worker.exitCode === null) continue;
+      // One that cannot open the database says so and exits. One that has started must ride out every fault.
+      assert(!started.has(worker), "a worker exited by itself");
+      workers[index] = startWorker();
+    }
   }
   await audit(runs);
   const seconds = Math.round((performance.now() - startedAt) / 1000);

@@ -21,6 +21,8 @@ export interface SimOptions {
   bugs?: boolean;
 }
 
+/** A long run leaves a line in its log this often. */
+const SEEDS_PER_NOTE = 20_000;
 const DEFAULT_SEEDS = 1_000;
 /** The generator takes 32 bits. */
 const LAST_SEED = 2 ** 31 - 1;
@@ -82,9 +84,13 @@ async function huntBugs(output: Output, pool: Pool, { start = 1, seeds = DEFAULT
 async function checkSeeds(output: Output, pool: Pool, options: SimOptions): Promise<void> {
   const { seed, bug } = options;
   const { start = seed ?? 1, seeds = seed === undefined ? DEFAULT_SEEDS : 1 } = options;
-  const { failures, counts, graphSeeds } = await runSeeds(pool, { start, seeds, bug }, (soFar) =>
-    output.status(`${soFar.seeds} of ${seeds} seeds, ${soFar.failures.length} failed`),
-  );
+  let noteAt = SEEDS_PER_NOTE;
+  const { failures, counts, graphSeeds } = await runSeeds(pool, { start, seeds, bug }, (soFar) => {
+    const line = `${soFar.seeds} of ${seeds} seeds, ${soFar.failures.length} failed`;
+    if (soFar.seeds < noteAt) return output.status(line);
+    output.note(line);
+    noteAt += SEEDS_PER_NOTE;
+  });
   const [first] = failures;
   const shrunk = first && first.invariant !== "determinism" ? await pool.run("shrink", first, bug) : undefined;
   if (options.export !== undefined) {

@@ -1,5 +1,4 @@
 # The single executable, copied alone to an empty folder, with no node on the PATH.
-npm run --silent build:binary 2> >(grep -v "string offset for section name '.note" >&2)
 
 checkout=$PWD
 root=$(mktemp -d)
