@@ -1,5 +1,5 @@
 # bubblewrap, a Docker engine of the tests' own, and an image made from this machine's programs. Nothing is pulled.
-apt_install bubblewrap docker.io git python3
+apt_install bubblewrap docker.io apparmor xz-utils procps git python3
 
 docker_home="$CI_SCRATCH/docker"
 export META_HARNESS_TEST_DOCKER="unix://$docker_home/docker.sock"

@@ -115,14 +115,14 @@ async function measure([module, name, store]) {
   }
 }
 
+const chosen = Object.entries(CASES).filter(([name]) => new RegExp(options.only).test(name));
+const repeated = chosen.filter(([, spec]) => !spec[3]);
+const single = chosen.filter(([, spec]) => spec[3] === "once" || (spec[3] === "slow" && options.slow));
+
 try {
-  for (let round = 0; round < Number(options.rounds); round++) {
-    for (const [name, spec] of Object.entries(CASES)) {
-      if (!new RegExp(options.only).test(name) || (spec[3] && round > 0) || (spec[3] === "slow" && !options.slow))
-        continue;
-      samples.set(name, [...(samples.get(name) ?? []), await measure(spec)]);
-      console.error(`round ${round + 1}: ${name}`);
-    }
+  for (const [name, spec] of [...Array(Number(options.rounds)).fill(repeated).flat(), ...single]) {
+    samples.set(name, [...(samples.get(name) ?? []), await measure(spec)]);
+    console.error(`${name}: ${JSON.stringify(samples.get(name).at(-1))}`);
   }
 } finally {
   await server.remove();
