@@ -11,5 +11,8 @@ export function needs(context, available, what) {
   if (!available) context.skip(`needs ${what}`);
 }
 
-export const needsShared = (context, ...parts) =>
+/** CI cannot make that folder, so it allows this skip where the whole folder is missing. */
+export function needsShared(context, ...parts) {
+  context.task.meta.lacksShared = !existsSync(sharedPath());
   needs(context, existsSync(sharedPath(...parts)), `../shared/${parts.join("/")}`);
+}
