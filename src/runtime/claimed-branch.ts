@@ -10,6 +10,8 @@ import {
   type NewEvent,
   type Outcome,
   StaleFenceError,
+  type Standing,
+  standingAfter,
 } from "../store/operations/commit.ts";
 import type { NewCheckpoint } from "../store/operations/create.ts";
 import type { BranchRow } from "../store/operations/rows.ts";
@@ -68,6 +70,7 @@ export class ClaimedBranch {
   private children: ChildChange[] = [];
   private hasPendingEdits = false;
   private commits = 0;
+  private standing: Standing;
   private queue: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -77,6 +80,7 @@ export class ClaimedBranch {
     setMaxListeners(0, this.stopper.signal);
     this.row = branch;
     this.lease = { runId: branch.run_id, branchId: branch.id, fence: branch.fence };
+    this.standing = { last_commit: branch.last_commit, head_id: branch.head_id, head_step: branch.head_step };
     this.spec = specOf(branch);
     this.clockOffsetMs = now - around.ports.clock.nowMs();
     this.blobs = new RunBlobs(around.store, branch.run_id, (blobs) => this.write({ blobs }));
@@ -234,9 +238,9 @@ export class ClaimedBranch {
     const absorbs = this.hasPendingEdits && lastCheckpoint >= 0;
     const id = `${this.lease.fence}:${++this.commits}`;
     const { leaseMs } = this.around;
-    await this.blobs.saveWith((blobs) =>
-      this.write({ id, leaseMs, blobs, entries, absorbs, pendingEdits, children, outcome }),
-    );
+    const change = { id, after: this.standing, leaseMs, entries, absorbs, pendingEdits, children, outcome };
+    await this.blobs.saveWith((blobs) => this.write({ ...change, blobs }));
+    this.standing = standingAfter(this.standing, change);
     this.hasPendingEdits = pendingEdits !== undefined || (this.hasPendingEdits && !absorbs);
     this.hasCommitted = true;
     for (const child of children) if ("key" in child) this.unsavedChildren.delete(child.key);

@@ -6,6 +6,11 @@ export interface Statement {
   values: readonly unknown[];
   /** If false, nothing waits for the rows, so a driver may send it together with the next statement. */
   reads: boolean;
+  /**
+   * The one row that it will most likely read. A driver may go on with that row without waiting, if it has the
+   * database confirm it in the same transaction. The operation must not throw on the strength of a guess.
+   */
+  guess?: Row;
 }
 
 /** An operation: it yields SQL and is given the rows. It must be safe to start again from the top. */

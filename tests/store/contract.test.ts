@@ -1,11 +1,12 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { check } from "../../src/runtime/client/check.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
 import { hashOf } from "../../src/store/blobs.ts";
+import { PostgresConnection } from "../../src/store/drivers/postgres-connection.ts";
 import { toBlobRow } from "../../src/store/operations/blobs.ts";
 import { claim, findWork, listRunning, reconcile } from "../../src/store/operations/claim.ts";
-import { commit, StaleFenceError } from "../../src/store/operations/commit.ts";
+import { commit, StaleFenceError, standingAfter } from "../../src/store/operations/commit.ts";
 import { itemChange } from "../../src/store/operations/items.ts";
 import { heartbeat } from "../../src/store/operations/workers.ts";
 import { STORES } from "../support/databases.ts";
@@ -45,6 +46,28 @@ async function open(context, storeName, options?) {
 }
 
 describe.each(STORES)("store contract: %s", (storeName) => {
+  test("what a writer guesses about its branch never changes what is committed", async (context) => {
+    const { start, take, store, client } = await open(context, storeName);
+    const { runId, branchId } = await start("job");
+    const [lease] = await take("a", { leaseMs: 0, token: "claimed" });
+    const claimed = { last_commit: "claimed", head_id: null, head_step: null };
+    const first = { id: "1:1", after: claimed, entries: [checkpoint()] };
+    const second = { id: "1:2", after: { ...claimed, head_id: "wrong", head_step: 7 }, entries: [checkpoint()] };
+
+    await store.write(commit, lease, first);
+    await store.write(commit, lease, first);
+    await store.write(commit, lease, second);
+    await take("b");
+    const late = { id: "1:3", after: standingAfter(standingAfter(claimed, first), second), entries: [checkpoint()] };
+    await expect(store.writeTo(runId, commit, lease, late)).rejects.toThrow(StaleFenceError);
+
+    const saved = (await client.events(runId)).filter(({ type }) => type === "checkpoint");
+    expect(saved.map((event) => [event.branchId, event.checkpointId, event.data.step])).toEqual([
+      [branchId, first.entries[0].id, 0],
+      [branchId, second.entries[0].id, 1],
+    ]);
+  });
+
   test("I5: a reclaimed branch refuses every kind of write from its old owner", async (context) => {
     const { start, take, store, client } = await open(context, storeName);
     const { runId } = await start("job");
@@ -201,4 +224,20 @@ describe.each(STORES)("store contract: %s", (storeName) => {
     await execute(damage);
     expect((await check(client)).violations.map((violation) => violation.invariant)).toContain(invariant);
   });
+});
+
+test("on Postgres, each further step of a workflow is one round trip", async (context) => {
+  const counting = defineWorkflow(async (count, ctx) => {
+    for (let n = 0; n < count; n++) await ctx.step("count", () => n);
+  });
+  const { run } = await runtime(context, "postgres", { counting });
+  const sent = vi.spyOn(PostgresConnection.prototype, "sendAll");
+  context.onTestFinished(() => sent.mockRestore());
+
+  await run("counting", 20);
+
+  const packets = sent.mock.calls.map(([statements]) => statements.map(({ text }) => text).join("; "));
+  const saving = packets.filter((packet) => packet.includes("INSERT INTO checkpoints"));
+  expect(saving.filter((packet) => /^BEGIN.*COMMIT$/.test(packet)).length).toBeGreaterThanOrEqual(20);
+  expect(saving.length).toBeLessThanOrEqual(21);
 });

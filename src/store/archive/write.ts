@@ -3,8 +3,7 @@ import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { MetaHarnessError } from "../errors.ts";
 import { type BlobRow, contentOf } from "../operations/blobs.ts";
-import { readLockedRun } from "../operations/rows.ts";
-import { all, list, type Row, type Tx } from "../sql.ts";
+import { all, list, one, type Row, type Tx } from "../sql.ts";
 import type { Store } from "../store.ts";
 import { type ArchiveSummary, columnsOf, FORMAT, type Table, VERSION } from "./format.ts";
 
@@ -82,11 +81,14 @@ async function* tablesOf(store: Store, runId: string): AsyncGenerator<[Table, Ro
   for await (const rows of blobsOf(store, runId)) yield ["blobs", rows];
 }
 
+function* lastSeq(runId: string): Tx<unknown> {
+  return (yield* one<Row>`SELECT max(seq) AS seq FROM events WHERE run_id = ${runId}`)?.seq;
+}
+
 /** Streams a run out. It takes no lock, so it fails if the run commits anything meanwhile. */
 export async function writeArchive(store: Store, runId: string, to: Writable): Promise<ArchiveSummary> {
   const summary = { runId, name: "", branches: 0, checkpoints: 0, events: 0 };
-  const lastSeq = async (): Promise<number | undefined> => (await store.read(readLockedRun, runId))?.seq;
-  const seq = await lastSeq();
+  const seq = await store.read(lastSeq, runId);
 
   async function* lines(): AsyncGenerator<string> {
     yield `${JSON.stringify({ format: FORMAT, version: VERSION })}\n`;
@@ -96,7 +98,7 @@ export async function writeArchive(store: Store, runId: string, to: Writable): P
       const columns = columnsOf(table);
       if (rows.length > 0) yield rows.map((row) => `${JSON.stringify([table, row], columns)}\n`).join("");
     }
-    if (seq === undefined || (await lastSeq()) !== seq) {
+    if (seq === undefined || (await store.read(lastSeq, runId)) !== seq) {
       throw new MetaHarnessError(
         "run_changed",
         "The run moved on while it was exported. Let it end or stop its workers first.",

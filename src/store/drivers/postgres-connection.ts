@@ -41,7 +41,7 @@ function fromColumn(text: string | null, type: number): unknown {
 }
 
 /**
- * Sends several statements in one packet and waits once, which makes a step's commit two round trips. `pg` on its own
+ * Sends several statements in one packet and waits once, which makes a step's commit one round trip. `pg` on its own
  * flushes and waits after each statement.
  */
 export class PostgresConnection {

@@ -5,17 +5,16 @@ import { isNotify, one, type Row, type Statement, sql, type Tx } from "../sql.ts
 import { type Call, type Database, Unavailable } from "../store.ts";
 import { NOTIFY_CHANNEL, POSTGRES_SCHEMA } from "./dialects.ts";
 import { GroupCommit } from "./group-commit.ts";
+import { confirmation, isWrongGuess } from "./guesses.ts";
 import { PostgresConnection } from "./postgres-connection.ts";
 
 const POOL_SIZE = 10;
 const CONNECT_TIMEOUT_MS = 10_000;
 const LISTEN_AGAIN_MS = 2_000;
 
-const BEGIN = [
-  sql`BEGIN ISOLATION LEVEL READ COMMITTED`,
-  // Without it, a worker that froze inside a transaction would hold its run's lock for ever.
-  sql`SET LOCAL idle_in_transaction_session_timeout = 5000`,
-];
+const BEGIN = sql`BEGIN ISOLATION LEVEL READ COMMITTED`;
+/** Without it, a worker that froze between two round trips would hold its run's lock for ever. */
+const LIMIT_IDLING = sql`SET LOCAL idle_in_transaction_session_timeout = 5000`;
 
 /** SQLSTATEs of lost connections, deadlocks, exhausted resources, shutdowns, and a standby not yet promoted. */
 const PASSING = /^(08|40|53|57P0[1-35]|58|25P03|25006)/;
@@ -48,9 +47,11 @@ interface Running {
   result?: unknown;
 }
 
-/** Queues the operation's statements up to its next read. Gives false once it has returned. */
-function advance(running: Running, queued: Statement[], hints: Set<string>): boolean {
-  for (let step = running.operation.next(running.rows); ; step = running.operation.next([])) {
+/** Queues the operation's statements up to the next read that it must wait for. Gives false once it has returned. */
+function advance(running: Running, queued: Statement[], hints: Set<string>, guesses: boolean): boolean {
+  for (;;) {
+    const step = running.operation.next(running.rows);
+    running.rows = [];
     if (step.done) {
       running.result = step.value;
       return false;
@@ -58,6 +59,11 @@ function advance(running: Running, queued: Statement[], hints: Set<string>): boo
     if (isNotify(step.value)) {
       if (hints.has(step.value.values[0] as string)) continue;
       hints.add(step.value.values[0] as string);
+    }
+    if (guesses && step.value.guess) {
+      queued.push(confirmation(step.value));
+      running.rows = [{ ...step.value.guess }];
+      continue;
     }
     queued.push(step.value);
     if (step.value.reads) return true;
@@ -97,33 +103,37 @@ class PostgresDatabase implements Database {
   }
 
   /** Runs the calls side by side in one transaction, or none if they only read. */
-  private async transact(calls: readonly Call<unknown>[]): Promise<unknown[]> {
+  private async transact(calls: readonly Call<unknown>[], guesses = true): Promise<unknown[]> {
     const client = await this.onWire(this.pool.connect());
     let reusable = false;
     try {
       const connection = this.connections.get(client) ?? (await this.onWire(this.adopt(client)));
       const writes = calls[0]?.mode === "write";
       const hints = new Set<string>();
-      const queued: Statement[] = writes ? [...BEGIN] : [];
+      const queued: Statement[] = writes ? [BEGIN] : [];
       const running = calls.map((call): Running => ({ operation: call.start(), rows: [] }));
       for (let reading = running; reading.length > 0; ) {
         try {
-          reading = reading.filter((each) => advance(each, queued, hints));
+          reading = reading.filter((each) => advance(each, queued, hints, guesses));
         } catch (refusal) {
           if (writes) await this.onWire(connection.send([sql`ROLLBACK`]));
           reusable = true;
           throw refusal;
         }
         if (reading.length === 0 && writes) queued.push(sql`COMMIT`);
+        else if (queued[0] === BEGIN) queued.push(LIMIT_IDLING);
         const replies = queued.length > 0 ? await this.onWire(connection.sendAll(queued.splice(0))) : [];
         for (const [index, each] of reading.entries()) each.rows = replies[index] ?? [];
       }
       reusable = true;
       for (const runId of hints) this.hint(runId);
       return running.map(({ result }) => result);
+    } catch (error) {
+      if (!guesses || !isWrongGuess(error)) throw error;
     } finally {
       client.release(!reusable);
     }
+    return this.transact(calls, false);
   }
 
   private hint(runId: string): void {

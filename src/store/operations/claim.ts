@@ -78,12 +78,12 @@ export function* claim(claimant: Claimant, candidates: readonly Candidate[]): Tx
   // The row locks order this against a heartbeat, which does not take the run's.
   const rows = yield* all<BranchRow>`
     SELECT * FROM branches WHERE id IN (SELECT value FROM json_each(${list(ids)})) ORDER BY position {lock}`;
-  const runs = yield* all<{ id: string; room: number | null; seq: number; now: number }>`
-    SELECT id, (SELECT max(seq) FROM events WHERE run_id = r.id) AS seq, {now} AS now,
+  const runs = yield* all<{ id: string; room: number | null; now: number }>`
+    SELECT id, {now} AS now,
       max_running - (SELECT count(*) FROM branches WHERE run_id = r.id AND status = 'running') AS room
     FROM runs r WHERE id IN (SELECT value FROM json_each(${list(runIds)})) ORDER BY position`;
-  for (const { id: runId, seq, now, room: allowed } of runs) {
-    const run = new LockedRun(runId, seq, now);
+  for (const { id: runId, now, room: allowed } of runs) {
+    const run = new LockedRun(runId, now);
     let room = allowed ?? Number.POSITIVE_INFINITY;
     for (const branch of rows.filter(({ run_id }) => run_id === runId)) {
       if (branch.status === "running" && branch.last_commit === claimant.token) {
@@ -125,7 +125,7 @@ function* take(run: LockedRun, branch: BranchRow, claimant: Claimant, crashes: n
       lease_expires_at = ${run.now + claimant.leaseMs}, last_commit = ${token}, crashes = ${crashes}, queue_rank = NULL
     WHERE id = ${branch.id}`;
   yield run.record(branch, "claimed", { lease_generation: fence, worker_id: workerId, reclaimed: crashes > 0 });
-  return { ...branch, status: "running", fence, crashes };
+  return { ...branch, status: "running", fence, crashes, last_commit: token };
 }
 
 export interface Running {

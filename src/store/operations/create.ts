@@ -2,7 +2,7 @@ import type { BranchKind } from "../records.ts";
 import { sql, type Tx } from "../sql.ts";
 import type { StoredState } from "../values/state-tree.ts";
 import { enqueue } from "./lifecycle.ts";
-import type { BranchRow, LockedRun } from "./rows.ts";
+import type { BranchRow, LockedRun, RunLog } from "./rows.ts";
 
 /** What a branch runs. The store keeps it and hands it to the worker that claims the branch. */
 export type Definition = Pick<BranchRow, "workflow" | "needs" | "spec" | "input" | "forkable">;
@@ -56,14 +56,15 @@ export function* insertBranch(run: LockedRun, branch: NewBranch): Tx<Head> {
 }
 
 /** Adds a checkpoint after the head, and moves `head` on. The caller stores the new head. */
-export function* insertCheckpoint(run: LockedRun, head: Head, fence: number, checkpoint: NewCheckpoint): Tx<void> {
+export function* insertCheckpoint(run: RunLog, head: Head, fence: number, checkpoint: NewCheckpoint): Tx<void> {
   const { id, label, next } = checkpoint;
   const step = (head.head_step ?? -1) + 1;
   yield sql`
     INSERT INTO checkpoints (id, run_id, branch_id, parent_id, step, seq, fence, label, next, workspace, created_at,
       depth, credit, state)
-    VALUES (${id}, ${run.id}, ${head.id}, ${head.head_id}, ${step}, ${run.seq + 1}, ${fence}, ${JSON.stringify(label)},
-      ${JSON.stringify(next)}, ${checkpoint.workspace}, ${run.now}, ${checkpoint.depth}, ${checkpoint.credit},
+    VALUES (${id}, ${run.id}, ${head.id}, ${head.head_id}, ${step},
+      (SELECT max(seq) + 1 FROM events WHERE run_id = ${run.id}), ${fence}, ${JSON.stringify(label)},
+      ${JSON.stringify(next)}, ${checkpoint.workspace}, {now}, ${checkpoint.depth}, ${checkpoint.credit},
       ${checkpoint.state})`;
   head.head_id = id;
   head.head_step = step;

@@ -72,22 +72,29 @@ export const requestsOf = (branch: Pick<BranchRow, "requests">): StoredRequest[]
 export type Located = Pick<BranchRow, "id" | "head_id">;
 
 /** Proof that the transaction holds the run's row, and so may number its events. */
-export class LockedRun {
-  constructor(
-    readonly id: string,
-    public seq: number,
-    readonly now: number,
-  ) {}
+export class RunLog {
+  constructor(readonly id: string) {}
 
   /** `data` is packed. */
   append(branch: Located, type: string, data: string): Statement {
     return sql`
       INSERT INTO events (run_id, seq, branch_id, checkpoint_id, type, data, at)
-      VALUES (${this.id}, ${++this.seq}, ${branch.id}, ${branch.head_id}, ${type}, ${data}, ${this.now})`;
+      VALUES (${this.id}, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ${this.id}), ${branch.id},
+        ${branch.head_id}, ${type}, ${data}, {now})`;
   }
 
   record(branch: Located, type: string, data: object = {}): Statement {
     return this.append(branch, type, JSON.stringify(data));
+  }
+}
+
+/** The same, with the database's time as read under the lock. */
+export class LockedRun extends RunLog {
+  constructor(
+    id: string,
+    readonly now: number,
+  ) {
+    super(id);
   }
 }
 
@@ -99,15 +106,9 @@ export const takeRunLock = (runId: string): Statement => sql`SELECT id FROM runs
 
 export function* lockRun(runId: string): Tx<LockedRun> {
   yield takeRunLock(runId);
-  const run = yield* readLockedRun(runId);
-  if (!run) throw new InputError("unknown_run", `Run ${runId} has been pruned.`);
-  return run;
-}
-
-export function* readLockedRun(runId: string): Tx<LockedRun | undefined> {
-  const row = yield* one<{ seq: number | null; now: number }>`
-    SELECT (SELECT max(seq) FROM events WHERE run_id = ${runId}) AS seq, {now} AS now FROM runs WHERE id = ${runId}`;
-  return row && new LockedRun(runId, row.seq ?? 0, row.now);
+  const row = yield* one<{ now: number }>`SELECT {now} AS now FROM runs WHERE id = ${runId}`;
+  if (!row) throw new InputError("unknown_run", `Run ${runId} has been pruned.`);
+  return new LockedRun(runId, row.now);
 }
 
 export function* branchRow(id: string): Tx<BranchRow> {

@@ -34,7 +34,7 @@ function* insertRun(run: NewRun): Tx<LockedRun | undefined> {
       throw new InputError("unknown_run", `Run ${run.id} was started, and has since ended and been pruned.`);
     }
     yield* writeBlobs(run.id, run.blobs);
-    return new LockedRun(run.id, 0, made.created_at);
+    return new LockedRun(run.id, made.created_at);
   }
   if (yield* one`SELECT id FROM runs WHERE id = ${run.id}`) return undefined;
   throw new InputError(
