@@ -1,31 +1,38 @@
-// LangGraph's own savers, at their fastest durability: "async" saves a step while the next one runs.
+// LangGraph's own savers. At their fastest, "async" saves a step while the next one runs and SQLite does not sync a
+// commit. The "synced" cases give what we always give: a step is on disk before the next one starts.
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
 import * as graphs from "../work/graphs.mjs";
 import { COUNTER_STEPS, MESSAGES, seconds } from "../work/shapes.mjs";
 import { isUrl, openSqlite, storedBytes } from "../work/sizes.mjs";
 
-async function compile(graph, db) {
+async function compile(graph, db, synced) {
   if (db === "none") return graph.compile();
   const checkpointer = isUrl(db) ? PostgresSaver.fromConnString(db) : new SqliteSaver(openSqlite(db));
   await checkpointer.setup();
+  if (synced && !isUrl(db)) checkpointer.db.pragma("synchronous = FULL");
   return graph.compile({ checkpointer });
 }
 
-const configOf = (thread_id) => ({ configurable: { thread_id }, recursionLimit: 1e6, durability: "async" });
+const configOf = (thread_id, synced) => ({
+  configurable: { thread_id },
+  recursionLimit: 1e6,
+  durability: synced ? "sync" : "async",
+});
 
-export async function counter(db) {
-  const graph = await compile(graphs.counter, db);
-  await graph.invoke({ n: 0, limit: 200 }, configOf("warm"));
+export async function counter(db, synced = false) {
+  const graph = await compile(graphs.counter, db, synced);
+  await graph.invoke({ n: 0, limit: 200 }, configOf("warm", synced));
   return {
-    perSecond: COUNTER_STEPS / (await seconds(() => graph.invoke({ n: 0, limit: COUNTER_STEPS }, configOf("timed")))),
+    perSecond:
+      COUNTER_STEPS / (await seconds(() => graph.invoke({ n: 0, limit: COUNTER_STEPS }, configOf("timed", synced)))),
   };
 }
 
-async function chat(builder, db, lists) {
-  const graph = await compile(builder, db);
-  await graph.invoke({ n: 0, limit: 1 }, configOf("warm"));
-  const measured = { seconds: await seconds(() => graph.invoke({ n: 0, limit: MESSAGES }, configOf("timed"))) };
+async function chat(builder, db, { lists, synced } = {}) {
+  const graph = await compile(builder, db, synced);
+  await graph.invoke({ n: 0, limit: 1 }, configOf("warm", synced));
+  const measured = { seconds: await seconds(() => graph.invoke({ n: 0, limit: MESSAGES }, configOf("timed", synced))) };
   if (db !== "none") measured.megabytes = (await storedBytes(db)) / 1e6;
   if (!lists) return measured;
   const listed = await seconds(async () => {
@@ -34,6 +41,8 @@ async function chat(builder, db, lists) {
   return { ...measured, listMs: listed * 1000 };
 }
 
-export const transcript = (db) => chat(graphs.transcript, db, false);
-export const deltaTranscript = (db) => chat(graphs.deltaTranscript, db, false);
-export const listedTranscript = (db) => chat(graphs.deltaTranscript, db, true);
+export const transcript = (db) => chat(graphs.transcript, db);
+export const deltaTranscript = (db) => chat(graphs.deltaTranscript, db);
+export const listedTranscript = (db) => chat(graphs.deltaTranscript, db, { lists: true });
+export const syncedCounter = (db) => counter(db, true);
+export const syncedDeltaTranscript = (db) => chat(graphs.deltaTranscript, db, { synced: true });

@@ -2,6 +2,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { connect } from "meta-harness";
+import { profile } from "./profile.mjs";
 import { COUNTER_STEPS, FORK_AT, firstStepMs, MESSAGES, QUEUED, seconds, WORKFLOW_STEPS } from "./shapes.mjs";
 import { storedBytes, timeForks } from "./sizes.mjs";
 
@@ -50,6 +51,16 @@ export async function transcript(db, limit = MESSAGES) {
   const first = await firstStepMs(async () => client.drive((await fork()).branchId));
   return { seconds: took, megabytes: bytes / 1e6, listMs, firstStepMs: first, ...(await timeForks(db, fork)) };
 }
+
+async function profiled(db, graph, warmSteps, limit) {
+  const client = connect({ db });
+  const target = `${file("graphs.mjs")}:${graph}`;
+  await complete(client, target, { n: 0, limit: warmSteps });
+  return profile(() => complete(client, target, { n: 0, limit }));
+}
+
+export const counterProfile = (db) => profiled(db, "counter", 200, COUNTER_STEPS);
+export const transcriptProfile = (db) => profiled(db, "transcript", 1, MESSAGES);
 
 export const longTranscript = (db) => transcript(db, 10 * MESSAGES);
 
