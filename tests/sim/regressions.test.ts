@@ -1,5 +1,6 @@
 // Faults that the simulator found. What a seed does shifts as the code changes, so each is also pinned here by name.
 import { expect, test } from "vitest";
+import { check } from "../../src/runtime/client/check.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
 import { Unavailable } from "../../src/store/store.ts";
@@ -21,3 +22,39 @@ test.for(STORES)("a start whose reply was lost does not bring back its pruned ru
   await expect(start("job", null, { runName: "once" })).rejects.toThrow("has since ended and been pruned");
   expect(await client.runs()).toEqual([]);
 });
+
+const REQUESTS = {
+  fork: (client, { headCheckpointId }) => client.fork(headCheckpointId, { mods: { "steps.text": "other" } }),
+  show: (client, { headCheckpointId }) => client.show(headCheckpointId),
+  status: (client, { branchId }) => client.status(branchId),
+  input: (client, { branchId }) => client.input(branchId),
+  check: async (client) => expect((await check(client)).violations).toEqual([]),
+};
+
+test.for(STORES.flatMap((store) => Object.keys(REQUESTS).map((request) => [request, store])))(
+  "a prune in the middle of %s is not taken for damaged data, on %s",
+  async ([request, store], context) => {
+    const job = defineWorkflow((text, ctx) => ctx.step("text", () => text));
+    const { client, run } = await runtime(context, store, { job });
+    const { database } = client.store;
+    const attempt = database.attempt.bind(database);
+    let calls = 0;
+    let pruneAt = 0;
+    database.attempt = async (call) => {
+      if (++calls === pruneAt) await prune(client.store);
+      return attempt(call);
+    };
+
+    let turn = 0;
+    do {
+      pruneAt = 0;
+      const finished = await run("job", "large enough for a blob ".repeat(1000));
+      [calls, pruneAt] = [0, ++turn];
+      await REQUESTS[request](client, finished).catch((error) => {
+        if (!/^unknown_(run|branch|checkpoint)$/.test(error.code) || request === "check") throw error;
+      });
+    } while (calls >= turn);
+    pruneAt = 0;
+    expect(turn).toBeGreaterThan(2);
+  },
+);

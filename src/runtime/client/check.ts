@@ -8,6 +8,7 @@ import {
   repeatedLabels,
   workspacesOf,
 } from "../../store/operations/audit.ts";
+import { wasPruned } from "../../store/operations/rows.ts";
 import { loadState } from "../../store/operations/state.ts";
 import { Unavailable } from "../../store/store.ts";
 import { childOf } from "../../store/values/json.ts";
@@ -66,10 +67,10 @@ async function checkRun(reader: StoreReader, runId: string): Promise<Finding[]> 
   for (const { workspace, branch_id } of await store.read(workspacesOf, runId)) {
     await expect("I8", branch_id, () => checkTree(blobs, workspace, known, seen));
   }
-  return findings;
+  return findings.length > 0 && (await store.read(wasPruned, runId)) ? [] : findings;
 }
 
-/** Audits stored runs against the invariants. It only reads, so workers may be running. */
+/** Audits stored runs against the invariants. It only reads, so workers and `prune` may be running. */
 export async function check(reader: StoreReader, run?: string): Promise<{ runs: number; violations: Violation[] }> {
   const runs = run === undefined ? await reader.runs() : [await reader.run(run)];
   const violations: Violation[] = [];

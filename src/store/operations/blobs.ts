@@ -2,6 +2,7 @@ import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { hashOf, MAX_BLOB_BYTES } from "../blobs.ts";
 import { MetaHarnessError } from "../errors.ts";
 import { all, list, sql, type Tx } from "../sql.ts";
+import { unlessPruned } from "./rows.ts";
 
 export interface BlobRow {
   hash: string;
@@ -40,11 +41,12 @@ export function* readBlobs(runId: string, hashes: readonly string[]): Tx<Buffer[
         AND (SELECT 1 FROM holds h WHERE h.run_id = ${runId} AND h.hash = b.hash) = 1`;
     for (const row of rows) found.set(row.hash, contentOf(row));
   }
-  return hashes.map((hash) => {
-    const content = found.get(hash);
-    if (!content) throw new MetaHarnessError("missing_blob", `Run ${runId} holds no blob ${JSON.stringify(hash)}.`);
-    return content;
-  });
+  const missing = wanted.filter((hash) => !found.has(hash));
+  if (missing.length > 0) {
+    const damage = new MetaHarnessError("missing_blob", `Run ${runId} holds no blob ${JSON.stringify(missing[0])}.`);
+    throw yield* unlessPruned(runId, damage);
+  }
+  return hashes.map((hash) => found.get(hash) as Buffer);
 }
 
 /** Stores blobs and has the run hold them. A run that does not exist yet is a draft, whose holds `prune` spares for a day. */

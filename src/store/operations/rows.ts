@@ -104,11 +104,24 @@ export class LockedRun extends RunLog {
  */
 export const takeRunLock = (runId: string): Statement => sql`SELECT id FROM runs WHERE id = ${runId} {lock}`;
 
+const prunedRun = (runId: string): InputError => new InputError("unknown_run", `Run ${runId} has been pruned.`);
+
 export function* lockRun(runId: string): Tx<LockedRun> {
   yield takeRunLock(runId);
   const row = yield* one<{ now: number }>`SELECT {now} AS now FROM runs WHERE id = ${runId}`;
-  if (!row) throw new InputError("unknown_run", `Run ${runId} has been pruned.`);
+  if (!row) throw prunedRun(runId);
   return new LockedRun(runId, row.now);
+}
+
+export function* wasPruned(runId: string): Tx<boolean> {
+  return Boolean(
+    yield* one`SELECT id FROM pruned_runs WHERE id = ${runId} AND NOT EXISTS (SELECT 1 FROM runs WHERE id = ${runId})`,
+  );
+}
+
+/** Reads take no lock, so what one of them misses is damage only if `prune` did not take the run meanwhile. */
+export function* unlessPruned(runId: string, damage: Error): Tx<Error> {
+  return (yield* wasPruned(runId)) ? prunedRun(runId) : damage;
 }
 
 export function* branchRow(id: string): Tx<BranchRow> {

@@ -4,7 +4,7 @@ import type { Json } from "../values/json.ts";
 import { readValues, unpackAll } from "../values/pack.ts";
 import { applyEdits, type Edit } from "../values/patch.ts";
 import type { Chain, LoadedState } from "../values/state-tree.ts";
-import type { BranchRow } from "./rows.ts";
+import { type BranchRow, unlessPruned } from "./rows.ts";
 
 interface Link extends Chain {
   parent_id: string | null;
@@ -13,7 +13,7 @@ interface Link extends Chain {
 }
 
 /** The checkpoint's row and those before it, back to a whole tree, through the branches that it inherits from. */
-function* readChain(checkpointId: string): Tx<Link[]> {
+function* readChain(runId: string, checkpointId: string): Tx<Link[]> {
   let chain: Link[] = [];
   for (let id: string | null = checkpointId; chain[0]?.depth !== 0; id = chain[0]?.parent_id ?? null) {
     const links: Link[] = yield* all<Link>`
@@ -21,8 +21,10 @@ function* readChain(checkpointId: string): Tx<Link[]> {
       FROM checkpoints newest JOIN checkpoints c
         ON c.branch_id = newest.branch_id AND c.step BETWEEN newest.step - newest.depth AND newest.step
       WHERE newest.id = ${id} ORDER BY c.step`;
-    if (links.length === 0)
-      throw new MetaHarnessError("missing_checkpoint", `Checkpoint ${id} is not in the database.`);
+    if (links.length === 0) {
+      const damage = new MetaHarnessError("missing_checkpoint", `Checkpoint ${id} is not in the database.`);
+      throw yield* unlessPruned(runId, damage);
+    }
     chain = [...links, ...chain];
   }
   return chain;
@@ -33,7 +35,7 @@ export function* loadState(
   checkpointId: string | null,
   pendingTexts: readonly string[] = [],
 ): Tx<LoadedState & { workspace: string | null }> {
-  const chain = checkpointId === null ? [] : yield* readChain(checkpointId);
+  const chain = checkpointId === null ? [] : yield* readChain(runId, checkpointId);
   const [whole, ...patches] = chain.map((link) => link.state);
   let tree: Json = JSON.parse(whole ?? "{}");
   for (const text of [...patches, ...pendingTexts]) tree = yield* applyEdits(runId, tree, JSON.parse(text));
