@@ -12,7 +12,7 @@ await build({
   entryPoints: {
     cli: "src/cli/main.ts",
     index: "src/index.ts",
-    heartbeat: "src/app/heartbeat/thread.ts",
+    heartbeat: "src/api/heartbeat/thread.ts",
     sim: "src/sim/thread.ts",
   },
   outdir: "dist",
@@ -30,7 +30,7 @@ chmodSync("dist/cli.js", 0o755);
 
 // What the HTML pages embed.
 await build({
-  entryPoints: { replay: "src/cli/pages/replay/browser.ts", style: "src/cli/pages/style.css" },
+  entryPoints: { replay: "src/ui/pages/replay/browser.ts", style: "src/ui/pages/style.css" },
   outdir: "dist/pages",
   bundle: true,
   minify: true,

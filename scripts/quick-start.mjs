@@ -6,11 +6,11 @@ import { build } from "esbuild";
 
 /** What nearly every command loads. */
 const COMMON = [
-  "src/app/client.ts",
-  "src/app/config.ts",
+  "src/api/client.ts",
+  "src/api/config.ts",
   "src/cli/branch-text.ts",
   "src/sandbox/sandbox.ts",
-  "src/store/assets.ts",
+  "src/base/assets.ts",
   "src/store/drivers/dialects.ts",
   "src/store/schema.ts",
 ];

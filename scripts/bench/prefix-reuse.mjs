@@ -14,7 +14,7 @@ process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
 
 const outfile = join(scratch, "variants.mjs");
 await build({
-  entryPoints: [join(root, "src/agent/variants.ts")],
+  entryPoints: [join(root, "src/demo/variants.ts")],
   outfile,
   bundle: true,
   format: "esm",

@@ -1,9 +1,10 @@
 // The figures in docs/refinement.md: npm run study:gate -- [OUTCOMES.csv [WORSE BETTER]]
-import { table } from "../../src/cli/output.ts";
-import { pickByName, readOutcomeTable } from "../../src/evaluate/gate/outcome-table.ts";
-import { planGate } from "../../src/evaluate/gate/plan.ts";
-import { sum } from "../../src/evaluate/gate/sign-flip.ts";
-import { points } from "../../src/evaluate/gate/words.ts";
+
+import { pickByName, readOutcomeTable } from "../../src/gate/outcome-table.ts";
+import { planGate } from "../../src/gate/plan.ts";
+import { sum } from "../../src/gate/sign-flip.ts";
+import { points } from "../../src/gate/words.ts";
+import { table } from "../../src/ui/output.ts";
 import { againstItself, nullSearch, powerAtPlannedGain, powerOnSubsets, rewardsOf, seeded } from "./simulate.ts";
 
 const DRAWS = 10_000;

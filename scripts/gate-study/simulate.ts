@@ -1,7 +1,7 @@
 import { xoroshiro128plus } from "pure-rand/generator/xoroshiro128plus";
-import { planGate } from "../../src/evaluate/gate/plan.ts";
-import { signFlip, sum } from "../../src/evaluate/gate/sign-flip.ts";
-import { decide, type Side } from "../../src/evaluate/gate/verdict.ts";
+import { planGate } from "../../src/gate/plan.ts";
+import { signFlip, sum } from "../../src/gate/sign-flip.ts";
+import { decide, type Side } from "../../src/gate/verdict.ts";
 
 export type Random = () => number;
 

@@ -1,6 +1,6 @@
+import type { Refusal } from "../model/completion.ts";
 import { delegation, entryTools, skillCommand } from "./continual/use.ts";
 import type { Message, ModelReply, ToolCall, ToolResult } from "./harness/define.ts";
-import type { Refusal } from "./model/completion.ts";
 import { formatResult } from "./standard.ts";
 import type { Step } from "./step.ts";
 import { ToolError } from "./tools/shell.ts";

@@ -1,8 +1,8 @@
+import type { Refusal } from "../model/completion.ts";
+import type { ModelCallData, TrajectoryEvent } from "../traces/trajectory.ts";
 import type { ModelReply, ModelRequest, ToolResult, VerifyResult } from "./harness/define.ts";
-import type { Refusal } from "./model/completion.ts";
 import { resultText } from "./standard.ts";
 import type { Effect } from "./state.ts";
-import type { ModelCallData, TrajectoryEvent } from "./trajectory.ts";
 
 function newInput({ system, messages }: ModelRequest): ModelCallData["input"] {
   const since = messages.findLastIndex((message) => message.role === "assistant") + 1;

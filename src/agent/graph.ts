@@ -1,7 +1,7 @@
 import { Annotation, END, type StateGraph } from "@langchain/langgraph";
+import type { ModelSpec } from "../model/spec.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import type { ModelSpec } from "./model/spec.ts";
 import { type Host, runNode } from "./node.ts";
 import type { AgentOutcome, AgentValues, Assignment, Effect, Stage } from "./state.ts";
 

@@ -1,10 +1,10 @@
+import { callModel } from "../model/call.ts";
 import type { HostContext } from "../runtime/branch-context.ts";
 import type { ExecResult } from "../sandbox/sandbox.ts";
 import { eventsOf } from "./events.ts";
 import { HarnessError } from "./harness/interpreter.ts";
 import { loadHarness } from "./harness/load.ts";
 import { type Answer, Journal, type Request } from "./journal.ts";
-import { callModel } from "./model/call.ts";
 import { advance, failedAt } from "./stages.ts";
 import { type AgentOutcome, type AgentValues, type Effect, type Stage, tokensOf, usageOf } from "./state.ts";
 import { type Position, START, Step } from "./step.ts";

@@ -1,5 +1,6 @@
 /** The agent as a deterministic program: all that it learns of the outside comes through the journal. */
 import { z } from "zod";
+import type { Refusal } from "../model/completion.ts";
 import { runCall } from "./calls.ts";
 import { entryTools, withEntries } from "./continual/use.ts";
 import type {
@@ -13,7 +14,6 @@ import type {
 } from "./harness/define.ts";
 import { HarnessError } from "./harness/interpreter.ts";
 import { messagesShape, replyShape } from "./harness/shapes.ts";
-import type { Refusal } from "./model/completion.ts";
 import * as standard from "./standard.ts";
 import type { Stage } from "./state.ts";
 import { type Position, RefusedError, type Step } from "./step.ts";

@@ -1,5 +1,5 @@
+import type { ModelSpec } from "../model/spec.ts";
 import type { ToolCall } from "./harness/define.ts";
-import type { ModelSpec } from "./model/spec.ts";
 
 /** All that the agent is told of its task. */
 export interface Assignment {

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { Refusal } from "../model/completion.ts";
 import type {
   Harness,
   Message,
@@ -13,7 +14,6 @@ import { HarnessError, runHook } from "./harness/interpreter.ts";
 import type { LoadedHarness } from "./harness/load.ts";
 import { conform, requestShape } from "./harness/shapes.ts";
 import type { Journal, Request } from "./journal.ts";
-import type { Refusal } from "./model/completion.ts";
 import { wellFormed } from "./standard.ts";
 import type { AgentInput, AgentOutcome, Stage } from "./state.ts";
 

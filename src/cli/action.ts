@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { AppClient } from "../app/client.ts";
-import { type ProjectConfig, readConfig } from "../app/config.ts";
-import { Output, shellQuote } from "./output.ts";
+import type { AppClient } from "../api/client.ts";
+import { type ProjectConfig, readConfig } from "../api/config.ts";
+import { Output, shellQuote } from "../ui/output.ts";
 
 export interface Cli {
   output: Output;
@@ -32,7 +32,7 @@ export function action<Args extends unknown[]>(
       config: await readConfig(),
       db,
       client: () => {
-        opened ??= import("../app/client.ts").then((module) =>
+        opened ??= import("../api/client.ts").then((module) =>
           module.openClient({ db, onWait: (reason) => cli.output.note(`Waiting: ${reason}`) }),
         );
         return opened;

@@ -1,6 +1,6 @@
 import type { Branch, BranchSummary } from "../store/records.ts";
 import { toJson } from "../store/wire.ts";
-import { oneLine } from "./output.ts";
+import { oneLine } from "../ui/output.ts";
 
 /** More children than this under one branch are shown as counts. */
 const MOST_CHILDREN_SHOWN = 12;

@@ -1,6 +1,6 @@
 import type { Command, Option } from "commander";
-import { CONFIG_FILE, type ProjectConfig } from "../app/config.ts";
-import { InputError, messageOf } from "../store/errors.ts";
+import { CONFIG_FILE, type ProjectConfig } from "../api/config.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 
 const isTable = (value: unknown): value is ProjectConfig =>
   typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { AppClient } from "../app/client.ts";
+import type { AppClient } from "../api/client.ts";
 import type { Log } from "../runtime/ports.ts";
 import type { Branch, Event, Run } from "../store/records.ts";
 import { toWire } from "../store/wire.ts";

@@ -16,11 +16,11 @@ import {
 import { entriesOf, readState, STATE_FILE } from "../agent/continual/state-file.ts";
 import { HarnessError } from "../agent/harness/interpreter.ts";
 import { compileHarness, type HarnessFiles, readHarnessFiles } from "../agent/harness/load.ts";
-import { readText } from "../app/config.ts";
+import { readText } from "../api/config.ts";
+import { InputError } from "../base/errors.ts";
 import { resolveHarness } from "../search/resolve-harness.ts";
-import { InputError } from "../store/errors.ts";
+import { table } from "../ui/output.ts";
 import type { Cli } from "./action.ts";
-import { table } from "./output.ts";
 
 interface Target {
   harness: string;

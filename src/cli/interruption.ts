@@ -1,4 +1,4 @@
-import { messageOf } from "../store/errors.ts";
+import { messageOf } from "../base/errors.ts";
 
 /**
  * Fires on Ctrl-C or SIGTERM; a second one ends the process at once. From then on a promise that a step left

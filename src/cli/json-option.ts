@@ -1,5 +1,5 @@
-import { readText } from "../app/config.ts";
-import { InputError, messageOf } from "../store/errors.ts";
+import { readText } from "../api/config.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 
 /** JSON as typed, or `@FILE` for a file's. */
 export function jsonOption(flag: string, text: string | undefined): unknown {

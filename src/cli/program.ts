@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { parseEnv } from "node:util";
 import { Command, CommanderError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { readConfig, readText } from "../app/config.ts";
-import { InputError, MetaHarnessError, messageOf } from "../store/errors.ts";
+import { readConfig, readText } from "../api/config.ts";
+import { InputError, MetaHarnessError, messageOf } from "../base/errors.ts";
+import { asText } from "../ui/output.ts";
+import { hasTerminal } from "../ui/tui/open.ts";
 import { COMMANDS } from "./commands.ts";
 import { applyConfig } from "./config-flags.ts";
-import { asText } from "./output.ts";
-import { hasTerminal } from "./tui/open.ts";
 
 function inherit(command: Command, parent: Command): void {
   command.copyInheritedSettings(parent);

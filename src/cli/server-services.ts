@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
+import { InputError, messageOf } from "../base/errors.ts";
 import type { SearchOptions } from "../search/start.ts";
 import type { Services } from "../server/services.ts";
 import { type Launch, StandIns } from "../server/stand-ins.ts";
 import { Workloads } from "../server/workloads.ts";
-import { InputError, messageOf } from "../store/errors.ts";
 import type { Cli } from "./action.ts";
 import { loopCommand } from "./commands/loop.ts";
 import { applyConfig } from "./config-flags.ts";

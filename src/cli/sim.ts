@@ -1,14 +1,14 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { dirname } from "node:path";
+import { InputError, messageOf } from "../base/errors.ts";
 import { FULL_RUN_SEEDS, neverHit, runSeeds } from "../sim/batch.ts";
 import { BUGS } from "../sim/bugs/planted.ts";
 import { type Counts, FAULTS, RARE_PATHS } from "../sim/coverage.ts";
 import type { Failure } from "../sim/jobs.ts";
 import { Pool } from "../sim/pool.ts";
 import type { Trace, TraceEntry } from "../sim/trace.ts";
-import { InputError, messageOf } from "../store/errors.ts";
-import { type Output, table } from "./output.ts";
+import { type Output, table } from "../ui/output.ts";
 
 export interface SimOptions {
   seeds?: number;

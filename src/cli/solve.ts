@@ -1,19 +1,19 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { checkHarness } from "../agent/harness/load.ts";
-import { isFixtureModel, type ModelOptions, resolveModel } from "../agent/model/spec.ts";
 import type { SolveValues } from "../agent/solve.ts";
 import type { AgentInput, AgentOutcome } from "../agent/state.ts";
-import { describeEvent, isTrajectoryEvent } from "../agent/trajectory.ts";
-import { startingHarnessPath } from "../agent/variants.ts";
-import { storeWorkspace } from "../app/start-workflow.ts";
+import { storeWorkspace } from "../api/start-workflow.ts";
+import { InputError } from "../base/errors.ts";
+import { startingHarnessPath } from "../demo/variants.ts";
+import { isFixtureModel, type ModelOptions, resolveModel } from "../model/spec.ts";
 import { checkSandbox } from "../sandbox/open.ts";
 import type { SandboxMode } from "../sandbox/sandbox.ts";
 import { resolveHarness } from "../search/resolve-harness.ts";
-import { InputError } from "../store/errors.ts";
+import { describeEvent, isTrajectoryEvent } from "../traces/trajectory.ts";
+import { oneLine, shellQuote } from "../ui/output.ts";
 import type { Cli } from "./action.ts";
 import { foreground, type Presenter } from "./foreground.ts";
-import { oneLine, shellQuote } from "./output.ts";
 
 export interface SolveOptions extends Partial<ModelOptions> {
   workspace: string;

@@ -1,7 +1,7 @@
+import { InputError } from "../base/errors.ts";
 import type { Stream } from "../runtime/ports.ts";
-import { InputError } from "../store/errors.ts";
 import { toJson } from "../store/wire.ts";
-import { asText, type Output, oneLine } from "./output.ts";
+import { asText, type Output, oneLine } from "../ui/output.ts";
 
 const MODES = ["values", "updates", "messages", "custom", "tasks", "tools", "checkpoints", "debug"];
 

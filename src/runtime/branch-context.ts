@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { MetaHarnessError } from "../base/errors.ts";
 import type { ExecOptions, ExecResult, Sandbox, SandboxSpec } from "../sandbox/sandbox.ts";
 import type { Blobs } from "../store/blobs.ts";
-import { MetaHarnessError } from "../store/errors.ts";
 import type { Lease } from "../store/operations/commit.ts";
 import type { PauseReason, Spend } from "../store/records.ts";
 import type { Reader } from "./client-api.ts";

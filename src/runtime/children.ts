@@ -1,5 +1,5 @@
+import { MetaHarnessError } from "../base/errors.ts";
 import { hashOf } from "../store/blobs.ts";
-import { MetaHarnessError } from "../store/errors.ts";
 import { type Child, type ChildChange, findChildren, resultsOf } from "../store/operations/children.ts";
 import type { BranchRow } from "../store/operations/rows.ts";
 import { isEnded } from "../store/records.ts";

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
+import { MetaHarnessError } from "../base/errors.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import { MetaHarnessError } from "../store/errors.ts";
 import type { ChildChange } from "../store/operations/children.ts";
 import type { Claimed } from "../store/operations/claim.ts";
 import {

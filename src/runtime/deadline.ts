@@ -1,4 +1,4 @@
-import { MetaHarnessError } from "../store/errors.ts";
+import { MetaHarnessError } from "../base/errors.ts";
 import type { ClaimedBranch } from "./claimed-branch.ts";
 
 export const timeoutMessage = (step: string, timeoutMs: number): string =>

@@ -1,5 +1,5 @@
+import { InputError } from "../base/errors.ts";
 import type { SandboxSpec } from "../sandbox/sandbox.ts";
-import { InputError } from "../store/errors.ts";
 import type { Inheritance } from "../store/operations/children.ts";
 import type { Definition } from "../store/operations/create.ts";
 import type { Packer } from "../store/values/pack.ts";

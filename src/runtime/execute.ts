@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { MetaHarnessError, messageOf } from "../store/errors.ts";
+import { MetaHarnessError, messageOf } from "../base/errors.ts";
 import { type Outcome, StaleFenceError } from "../store/operations/commit.ts";
 import { Unavailable } from "../store/store.ts";
 import { type ClaimedBranch, HandedBack } from "./claimed-branch.ts";

@@ -1,4 +1,4 @@
-import { InputError } from "../store/errors.ts";
+import { InputError } from "../base/errors.ts";
 import type { StateTree } from "../store/values/state-tree.ts";
 import { GraphState, nodePathOf } from "./graph/graph-state.ts";
 import { hasFields } from "./state-diff.ts";

@@ -1,5 +1,5 @@
+import { MetaHarnessError } from "../base/errors.ts";
 import { sleep } from "../store/clock.ts";
-import { MetaHarnessError } from "../store/errors.ts";
 import type { ChildChange } from "../store/operations/children.ts";
 import type { NewEvent } from "../store/operations/commit.ts";
 import { itemChange } from "../store/operations/items.ts";

@@ -1,4 +1,4 @@
-import { messageOf } from "../store/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import {
   type Appetite,
   type Candidate,

@@ -11,7 +11,7 @@ import {
   statSync,
 } from "node:fs";
 import { join } from "node:path";
-import { assetPath } from "../store/assets.ts";
+import { assetPath } from "../base/assets.ts";
 import { BASE_ENV, type Sandbox, SandboxError, WORKSPACE_MOUNT } from "./sandbox.ts";
 import { ownScratch, removeFolder, scratchFolder, scratchRoot, writeNodeShim } from "./scratch.ts";
 import { reopen, shellArguments } from "./subprocess.ts";

@@ -1,5 +1,5 @@
 import type Docker from "dockerode";
-import { messageOf } from "../store/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { DEFAULT_IMAGE, IMAGE_NAME } from "./sandbox.ts";
 
 /** On every container: the process that made it. */

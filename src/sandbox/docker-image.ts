@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, type Stats, writeFileSync } from
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
-import { MetaHarnessError, messageOf } from "../store/errors.ts";
+import { MetaHarnessError, messageOf } from "../base/errors.ts";
 import { connectEngine, statusOf } from "./docker-engine.ts";
 import { SandboxError } from "./sandbox.ts";
 import { removeFolder, scratchFolder } from "./scratch.ts";

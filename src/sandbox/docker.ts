@@ -1,6 +1,6 @@
 import type Docker from "dockerode";
+import { messageOf } from "../base/errors.ts";
 import type { BlobReader } from "../store/blobs.ts";
-import { messageOf } from "../store/errors.ts";
 import { restoreTree } from "../workspace/restore.ts";
 import { EMPTY_TREE } from "../workspace/tree.ts";
 import { connectEngine, engineAddress, OWNER_LABEL, promptly, removeContainer } from "./docker-engine.ts";

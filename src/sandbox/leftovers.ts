@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../store/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { isFromEarlierBoot, pidOf, processState } from "./host-process.ts";
 import { awaitTree, killTree } from "./process-tree.ts";
 import { RECORDS, removeFolder, scratchRoot } from "./scratch.ts";

@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs";
-import { InputError, messageOf } from "../store/errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import { bubblewrapProblem, openBubblewrap } from "./bubblewrap.ts";
 import { type Container, openDocker, startContainer } from "./docker.ts";
 import { engineProblem, imageProblem } from "./docker-engine.ts";

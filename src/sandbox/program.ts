@@ -1,5 +1,5 @@
 // Outside programs that run with the user's own trust: proposers, evaluators, git.
-import { messageOf } from "../store/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { bubblewrapProblem, hidingArguments } from "./bubblewrap.ts";
 import { type ExecOptions, type ExecResult, SandboxError } from "./sandbox.ts";
 import { pathWithNode } from "./scratch.ts";

@@ -1,4 +1,4 @@
-import { MetaHarnessError } from "../store/errors.ts";
+import { MetaHarnessError } from "../base/errors.ts";
 
 export const SANDBOX_MODES = ["subprocess", "bubblewrap", "docker"] as const;
 export type SandboxMode = (typeof SANDBOX_MODES)[number];

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { BenchmarkInput } from "../evaluate/settings.ts";
+import { InputError } from "../base/errors.ts";
+import type { BenchmarkInput } from "../benchmark/settings.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
-import { InputError } from "../store/errors.ts";
 import type { CandidateScore } from "./candidate.ts";
 import { readSearch } from "./read.ts";
 import { candidateScore } from "./score.ts";

@@ -1,5 +1,5 @@
 // These records are a search's state, which `show` prints and `--mod` names: hence the snake_case keys.
-import type { Reuse, TaskScore } from "../evaluate/result.ts";
+import type { Reuse, TaskScore } from "../benchmark/result.ts";
 
 export interface CandidateScore {
   passed: number;

@@ -1,4 +1,4 @@
-import type { GatePlan } from "../evaluate/gate/plan.ts";
+import type { GatePlan } from "../gate/plan.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import type { CandidateScore } from "./candidate.ts";
 

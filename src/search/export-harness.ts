@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
+import { InputError } from "../base/errors.ts";
 import type { Reader } from "../runtime/client-api.ts";
-import { InputError } from "../store/errors.ts";
 import { patchBetween } from "../workspace/diff.ts";
 import { restoreTree } from "../workspace/restore.ts";
 import { BASELINE, BEST } from "./candidate.ts";

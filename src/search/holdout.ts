@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { planGate } from "../evaluate/gate/plan.ts";
-import { fixtureTasksPath, loadTasks, type Preparation } from "../evaluate/prepare.ts";
-import type { EvaluationSettings } from "../evaluate/settings.ts";
-import { readTask, type StoredTask } from "../evaluate/tasks/task.ts";
+import { InputError } from "../base/errors.ts";
+import { fixtureTasksPath, loadTasks, type Preparation } from "../benchmark/prepare.ts";
+import type { EvaluationSettings } from "../benchmark/settings.ts";
+import { planGate } from "../gate/plan.ts";
 import { type BlobReader, hashOf } from "../store/blobs.ts";
-import { InputError } from "../store/errors.ts";
+import { readTask, type StoredTask } from "../tasks/task.ts";
 import type { Holdout } from "./settings.ts";
 
 export interface HoldoutOptions {

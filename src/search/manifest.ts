@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { withoutSecrets } from "../evaluate/external/outside.ts";
+import { messageOf } from "../base/errors.ts";
+import { withoutSecrets } from "../evaluators/external/outside.ts";
 import type { Blobs } from "../store/blobs.ts";
-import { messageOf } from "../store/errors.ts";
 import { buildTree, copyTree, listTree, overlayTrees, readEntry, treeEntry } from "../workspace/tree.ts";
 import { asFileName, type Candidate, type ScoredCandidate, unusedName } from "./candidate.ts";
 import { type LeftFolder, MANIFEST_FILE, PROPOSALS_FOLDER } from "./proposers/attempt.ts";

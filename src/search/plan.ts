@@ -1,6 +1,6 @@
-import { isFixtureModel, priceOf } from "../agent/model/spec.ts";
-import { earlierLooks } from "../evaluate/gate/looks.ts";
-import { type GatePlan, plannedTrials } from "../evaluate/gate/plan.ts";
+import { earlierLooks } from "../gate/looks.ts";
+import { type GatePlan, plannedTrials } from "../gate/plan.ts";
+import { isFixtureModel, priceOf } from "../model/spec.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Spend } from "../store/records.ts";
 import type { CandidateScore } from "./candidate.ts";

@@ -1,5 +1,5 @@
+import { InputError } from "../base/errors.ts";
 import type { Reader } from "../runtime/client-api.ts";
-import { InputError } from "../store/errors.ts";
 import type { BranchSummary } from "../store/records.ts";
 import { BEST, type Candidate } from "./candidate.ts";
 import { hasSearchState, type SearchState } from "./state.ts";

@@ -1,9 +1,9 @@
 import { existsSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename } from "node:path";
+import { InputError, messageOf } from "../base/errors.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
-import { InputError, messageOf } from "../store/errors.ts";
 import { snapshotFolder } from "../workspace/snapshot.ts";
 import { buildTree, copyTree } from "../workspace/tree.ts";
 import { findCandidate } from "./read.ts";

@@ -1,5 +1,5 @@
-import { isFixtureModel, providerOf } from "../agent/model/spec.ts";
-import { InputError } from "../store/errors.ts";
+import { InputError } from "../base/errors.ts";
+import { isFixtureModel, providerOf } from "../model/spec.ts";
 import { BASELINE, type Candidate, isScored, type ScoredCandidate, unusedName } from "./candidate.ts";
 import { ranked } from "./frontier.ts";
 import type { SearchState } from "./state.ts";

@@ -1,9 +1,9 @@
-import { TRAJECTORY_TYPES } from "../agent/trajectory.ts";
-import { type BenchmarkResult, TRIAL_RESULT, type Trial } from "../evaluate/result.ts";
+import { type BenchmarkResult, TRIAL_RESULT, type Trial } from "../benchmark/result.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import { type Blobs, hashOf } from "../store/blobs.ts";
 import type { Event } from "../store/records.ts";
 import { toJson } from "../store/wire.ts";
+import { TRAJECTORY_TYPES } from "../traces/trajectory.ts";
 import { buildTree, type FileSpec, treeEntry } from "../workspace/tree.ts";
 import { asFileName, type CandidateScore } from "./candidate.ts";
 

@@ -1,7 +1,7 @@
-import type { GatePlan } from "../evaluate/gate/plan.ts";
-import type { EvaluationSettings } from "../evaluate/settings.ts";
-import type { StoredTask } from "../evaluate/tasks/task.ts";
+import type { EvaluationSettings } from "../benchmark/settings.ts";
+import type { GatePlan } from "../gate/plan.ts";
 import type { BlobReader, Blobs } from "../store/blobs.ts";
+import type { StoredTask } from "../tasks/task.ts";
 import type { ProposerSettings } from "./proposers/settings.ts";
 import type { SearchState } from "./state.ts";
 

@@ -1,5 +1,5 @@
 import { isAbsolute, relative, resolve } from "node:path";
-import { startingHarnessPath } from "../agent/variants.ts";
+import { InputError } from "../base/errors.ts";
 import {
   type EvaluationOptions,
   harnessProblem,
@@ -7,10 +7,10 @@ import {
   type Preparation,
   resolveSettings,
   runLimits,
-} from "../evaluate/prepare.ts";
+} from "../benchmark/prepare.ts";
+import { startingHarnessPath } from "../demo/variants.ts";
 import type { Control, StartRequest } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
-import { InputError } from "../store/errors.ts";
 import { reusedScore } from "./baseline.ts";
 import { frontierOf } from "./frontier.ts";
 import { type HoldoutOptions, resolveHoldout } from "./holdout.ts";

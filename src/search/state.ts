@@ -1,4 +1,4 @@
-import type { GateVerdict } from "../evaluate/gate/gate.ts";
+import type { GateVerdict } from "../gate/gate.ts";
 import type { Candidate, CandidateScore } from "./candidate.ts";
 import type { Frontier } from "./frontier.ts";
 

@@ -1,9 +1,9 @@
-import { harnessProblem } from "../evaluate/prepare.ts";
-import type { EvaluationSettings } from "../evaluate/settings.ts";
-import { readTask, type StoredTask, subtree } from "../evaluate/tasks/task.ts";
-import { collectTrials, spawnTrial } from "../evaluate/trial/spawn.ts";
+import { harnessProblem } from "../benchmark/prepare.ts";
+import type { EvaluationSettings } from "../benchmark/settings.ts";
+import { collectTrials, spawnTrial } from "../benchmark/spawn.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import type { BlobReader } from "../store/blobs.ts";
+import { readTask, type StoredTask, subtree } from "../tasks/task.ts";
 import { listTree, readEntry, readTreeFile } from "../workspace/tree.ts";
 import type { Candidate } from "./candidate.ts";
 import { leakFinder, type TaskSecrets } from "./leaks.ts";

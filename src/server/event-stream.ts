@@ -1,6 +1,6 @@
 import type { UnderlyingSource } from "node:stream/web";
+import { messageOf } from "../base/errors.ts";
 import type { Reader } from "../runtime/client-api.ts";
-import { messageOf } from "../store/errors.ts";
 import { toJson, toWire } from "../store/wire.ts";
 
 const KEEP_ALIVE_MS = 15_000;

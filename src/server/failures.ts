@@ -1,4 +1,4 @@
-import { InputError, MetaHarnessError, messageOf } from "../store/errors.ts";
+import { InputError, MetaHarnessError, messageOf } from "../base/errors.ts";
 import { Unavailable } from "../store/store.ts";
 import { jsonReply } from "./router.ts";
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
-import { InputError, messageOf } from "../store/errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import { createApi } from "./api.ts";
 import { type Access, guardsFor } from "./guards.ts";
 import type { Services } from "./services.ts";

@@ -1,6 +1,6 @@
 import { type OpenAPIHono, z } from "@hono/zod-openapi";
 import type { Context } from "hono";
-import { InputError, messageOf } from "../store/errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import { toJson } from "../store/wire.ts";
 import { only, parsed } from "./input.ts";
 import { Failure } from "./shapes.ts";

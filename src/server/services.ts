@@ -1,4 +1,4 @@
-import type { AppClient } from "../app/client.ts";
+import type { AppClient } from "../api/client.ts";
 import type { Branch } from "../store/records.ts";
 import { toWire } from "../store/wire.ts";
 import type { StandIns } from "./stand-ins.ts";

@@ -1,8 +1,8 @@
 import type { ChildProcess } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AppClient } from "../app/client.ts";
+import type { AppClient } from "../api/client.ts";
+import { messageOf } from "../base/errors.ts";
 import { processState } from "../sandbox/host-process.ts";
-import { messageOf } from "../store/errors.ts";
 import { heldUpBy } from "../store/operations/progress.ts";
 import type { BranchSummary, WorkerRecord } from "../store/records.ts";
 import { one, type Tx } from "../store/sql.ts";

@@ -1,4 +1,4 @@
-import { InputError } from "../store/errors.ts";
+import { InputError } from "../base/errors.ts";
 
 export function tokenFromEnvironment(): string | undefined {
   const token = process.env.META_HARNESS_TOKEN?.trim() || undefined;

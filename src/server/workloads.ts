@@ -1,10 +1,10 @@
 import { z } from "@hono/zod-openapi";
-import { BUILTINS } from "../app/builtins.ts";
-import type { AppClient } from "../app/client.ts";
-import { CONFIG_FILE, type ProjectConfig } from "../app/config.ts";
+import { BUILTINS } from "../api/builtins.ts";
+import type { AppClient } from "../api/client.ts";
+import { CONFIG_FILE, type ProjectConfig } from "../api/config.ts";
+import { InputError } from "../base/errors.ts";
 import type { SearchOptions } from "../search/start.ts";
 import { hasSearchState } from "../search/state.ts";
-import { InputError } from "../store/errors.ts";
 import type { Branch, BranchSummary } from "../store/records.ts";
 import { only, parsed } from "./input.ts";
 import {
@@ -168,7 +168,7 @@ export class Workloads {
         // LangGraph takes any object with this key for a Command, which could set any state and jump to any node.
         if (Object.hasOwn(Object(input), "lg_name"))
           throw new InputError("bad_request", 'config: the key "lg_name" cannot be set. Give plain input.');
-        const { startWorkflow } = await import("../app/start-workflow.ts");
+        const { startWorkflow } = await import("../api/start-workflow.ts");
         const sandbox = options.sandbox ?? this.search.sandbox;
         const image = options.image ?? (options.sandbox ? undefined : this.search.image);
         return startWorkflow(this.client, file, input, { ...options, sandbox, image, stepTimeoutMs, runName });

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { assetPath } from "../store/assets.ts";
+import { assetPath } from "../base/assets.ts";
 import type { JOBS } from "./jobs.ts";
 
 type Jobs = typeof JOBS;

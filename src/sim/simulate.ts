@@ -1,5 +1,5 @@
+import { messageOf } from "../base/errors.ts";
 import type { Builtin } from "../runtime/workflow.ts";
-import { messageOf } from "../store/errors.ts";
 import { BUGS } from "./bugs/planted.ts";
 import type { Counts } from "./coverage.ts";
 import type { Violation } from "./journal.ts";

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { InputError } from "./errors.ts";
+import { InputError } from "../base/errors.ts";
 import type { Database } from "./store.ts";
 
 export const DEFAULT_DATABASE = ".meta-harness/state.db";

@@ -1,4 +1,4 @@
-import { InputError } from "./errors.ts";
+import { InputError } from "../base/errors.ts";
 import { one, sql, type Tx } from "./sql.ts";
 
 export const TABLES = [

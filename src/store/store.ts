@@ -1,5 +1,5 @@
+import { MetaHarnessError } from "../base/errors.ts";
 import { type Clock, sleep } from "./clock.ts";
-import { MetaHarnessError } from "./errors.ts";
 import type { Tx } from "./sql.ts";
 
 export interface Call<Result> {

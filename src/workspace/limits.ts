@@ -1,4 +1,4 @@
-import { InputError } from "../store/errors.ts";
+import { InputError } from "../base/errors.ts";
 
 const MAX_ENTRIES = 1_000_000;
 const MAX_GIB = 16;

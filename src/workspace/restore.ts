@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
+import { InputError, messageOf } from "../base/errors.ts";
 import type { BlobReader } from "../store/blobs.ts";
-import { InputError, messageOf } from "../store/errors.ts";
 import { type Disk, realDisk } from "./disk.ts";
 import { type FileEntry, readContents } from "./format.ts";
 import { Seen } from "./scan.ts";

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
+import { InputError } from "../base/errors.ts";
 import type { Blobs } from "../store/blobs.ts";
-import { InputError } from "../store/errors.ts";
 import { type Disk, realDisk } from "./disk.ts";
 import { CHUNK_BYTES, EMPTY_TREE, type Entry, writeContent, writeFolder } from "./format.ts";
 import { kindOf, problemOf, Scanner, Seen } from "./scan.ts";

@@ -1,6 +1,7 @@
 // Trees without a disk. A tree is named by its hash; paths in it are relative and use "/".
+
+import { InputError } from "../base/errors.ts";
 import type { BlobReader, Blobs } from "../store/blobs.ts";
-import { InputError } from "../store/errors.ts";
 import {
   byName,
   CHUNK_BYTES,

@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { callModel } from "../../src/agent/model/call.ts";
-import { priceOf, resolveModel } from "../../src/agent/model/spec.ts";
 import { wellFormed } from "../../src/agent/standard.ts";
-import { InputError } from "../../src/store/errors.ts";
+import { InputError } from "../../src/base/errors.ts";
+import { callModel } from "../../src/model/call.ts";
+import { priceOf, resolveModel } from "../../src/model/spec.ts";
 import { modelServer } from "../support/model-server.ts";
 import { call, harnessOf, inTurn, runAgent } from "./run-agent.ts";
 

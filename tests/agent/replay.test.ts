@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { checkHarness } from "../../src/agent/harness/load.ts";
 import { replay } from "../../src/agent/replay.ts";
 import { cutAt } from "../../src/agent/state.ts";
-import { VARIANTS } from "../../src/agent/variants.ts";
-import { assetPath } from "../../src/store/assets.ts";
+import { assetPath } from "../../src/base/assets.ts";
+import { VARIANTS } from "../../src/demo/variants.ts";
 import { blobs, fixtureTask, harnessOf, runAgent, variantText, withVariants } from "./run-agent.ts";
 
 const runs = new Map();

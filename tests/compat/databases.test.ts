@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { openClient } from "../../src/app/client.ts";
+import { openClient } from "../../src/api/client.ts";
 import { check } from "../../src/runtime/client/check.ts";
 import { SCHEMA_VERSION } from "../../src/store/schema.ts";
 import { freshDatabase, postgresQuery, STORES } from "../support/databases.ts";

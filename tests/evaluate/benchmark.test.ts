@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { trialsOf } from "../../src/evaluate/read.ts";
+import { trialsOf } from "../../src/benchmark/read.ts";
 import { SandboxError } from "../../src/sandbox/sandbox.ts";
 import { eventually, project } from "../support/cli.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";

@@ -1,11 +1,11 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { rewardOf } from "../../src/evaluate/harbor/reward.ts";
-import { readHarborTask } from "../../src/evaluate/harbor/task.ts";
-import { findTasks } from "../../src/evaluate/tasks/find.ts";
+import { assetPath } from "../../src/base/assets.ts";
+import { rewardOf } from "../../src/evaluators/builtin/harbor-reward.ts";
 import { DEFAULT_IMAGE } from "../../src/sandbox/sandbox.ts";
-import { assetPath } from "../../src/store/assets.ts";
+import { findTasks } from "../../src/tasks/find.ts";
+import { readHarborTask } from "../../src/tasks/harbor.ts";
 import { eventually, project } from "../support/cli.ts";
 import { evaluation, runsCommands } from "../support/evaluation.ts";
 import { tempFolder, writeFiles } from "../support/folders.ts";

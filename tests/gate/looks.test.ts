@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { compareRuns } from "../../src/refine/compare.ts";
+import { compareRuns } from "../../src/api/compare.ts";
 import { lettersGame, workbench } from "../refine/refinement.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";
 

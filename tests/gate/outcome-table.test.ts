@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { againstItself } from "../../scripts/gate-study/simulate.ts";
-import { pickByName, readOutcomeTable } from "../../src/evaluate/gate/outcome-table.ts";
+import { pickByName, readOutcomeTable } from "../../src/gate/outcome-table.ts";
 import { project } from "../support/cli.ts";
 import { tempFolder } from "../support/folders.ts";
 import { needsShared, sharedPath } from "../support/needs.ts";

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { nullSearch, powerAtPlannedGain, seeded } from "../../scripts/gate-study/simulate.ts";
-import { gateSpend, planGate } from "../../src/evaluate/gate/plan.ts";
-import { signFlip, signFlipInterval } from "../../src/evaluate/gate/sign-flip.ts";
-import { compareSides } from "../../src/evaluate/gate/verdict.ts";
+import { gateSpend, planGate } from "../../src/gate/plan.ts";
+import { signFlip, signFlipInterval } from "../../src/gate/sign-flip.ts";
+import { compareSides } from "../../src/gate/verdict.ts";
 
 const side = (name, rewardsByTask, tokens = null) => ({
   name,

@@ -5,7 +5,7 @@ import { Readable, Writable } from "node:stream";
 import { gunzipSync, gzipSync } from "node:zlib";
 import Sqlite from "better-sqlite3";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { openClient } from "../../src/app/client.ts";
+import { openClient } from "../../src/api/client.ts";
 import { columnsOf } from "../../src/store/archive/format.ts";
 import { hashOf } from "../../src/store/blobs.ts";
 import { TABLES } from "../../src/store/schema.ts";

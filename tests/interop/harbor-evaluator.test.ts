@@ -3,7 +3,7 @@ import { chmodSync, cpSync, readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
-import { checkExternalHarness, loadExternalTasks, resolveExternal } from "../../src/evaluate/external/evaluator.ts";
+import { checkExternalHarness, loadExternalTasks, resolveExternal } from "../../src/evaluators/external/evaluator.ts";
 import { buildTree } from "../../src/workspace/tree.ts";
 import { eventually, project } from "../support/cli.ts";
 import { tempFolder, writeFiles } from "../support/folders.ts";

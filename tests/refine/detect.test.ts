@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { detect } from "../../src/refine/detect.ts";
+import { detect } from "../../src/diagnose/detect.ts";
 import { project } from "../support/cli.ts";
 import { needsShared, sharedPath } from "../support/needs.ts";
 import { fixtureTasks, PLANTED, workbench } from "./refinement.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { movesOf } from "../../src/refine/actions/tool-intents.ts";
+import { movesOf } from "../../src/diagnose/actions/tool-intents.ts";
 import { bash, call, done, hitsIn, keys, read, reply, times, verify, write } from "./traces.ts";
 
 const BIG_SUITE = "FAILED tests/test_a.py::test_x\n1 failed, 120 passed in 31.2s";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { refineRequest } from "../../src/refine/start.ts";
+import { refineRequest } from "../../src/search/refine/start.ts";
 import { eventually, project } from "../support/cli.ts";
 import { evaluation } from "../support/evaluation.ts";
 import { writeFiles } from "../support/folders.ts";

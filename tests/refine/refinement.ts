@@ -1,9 +1,9 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fixtureTasksPath } from "../../src/evaluate/prepare.ts";
-import { refineRequest } from "../../src/refine/start.ts";
+import { assetPath } from "../../src/base/assets.ts";
+import { fixtureTasksPath } from "../../src/benchmark/prepare.ts";
+import { refineRequest } from "../../src/search/refine/start.ts";
 import { searchRequest } from "../../src/search/start.ts";
-import { assetPath } from "../../src/store/assets.ts";
 import { evaluation } from "../support/evaluation.ts";
 import { tempFolder } from "../support/folders.ts";
 

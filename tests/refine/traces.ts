@@ -1,5 +1,5 @@
-import { actionsOf } from "../../src/refine/actions/read-actions.ts";
-import { BUILT_IN_PREDICATES } from "../../src/refine/predicates/built-in.ts";
+import { actionsOf } from "../../src/diagnose/actions/read-actions.ts";
+import { BUILT_IN_PREDICATES } from "../../src/diagnose/predicates/built-in.ts";
 
 export const reply = (data = {}) => ({
   type: "model_call",

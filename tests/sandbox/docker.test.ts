@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { InputError } from "../../src/base/errors.ts";
 import { buildImage, hasImage } from "../../src/sandbox/docker-image.ts";
 import { currentProcess } from "../../src/sandbox/host-process.ts";
 import { checkSandbox, openContainer, openSandbox } from "../../src/sandbox/open.ts";
 import { SandboxError } from "../../src/sandbox/sandbox.ts";
-import { InputError } from "../../src/store/errors.ts";
 import { buildTree } from "../../src/workspace/tree.ts";
 import { eventually } from "../support/cli.ts";
 import { tempFolder } from "../support/folders.ts";

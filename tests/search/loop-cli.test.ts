@@ -1,7 +1,7 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openClient } from "../../src/app/client.ts";
+import { openClient } from "../../src/api/client.ts";
 import { eventually, project } from "../support/cli.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";
 import { tempFolder } from "../support/folders.ts";

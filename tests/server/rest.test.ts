@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { get } from "node:http";
 import { expect, test } from "vitest";
-import { startWorkflow } from "../../src/app/start-workflow.ts";
+import { startWorkflow } from "../../src/api/start-workflow.ts";
 import { MEMORY_NAMESPACE } from "../../src/search/memory.ts";
 import { readRegistrations } from "../../src/server/registrations.ts";
 import * as shapes from "../../src/server/shapes.ts";

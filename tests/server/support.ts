@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { onTestFinished } from "vitest";
-import { openClient } from "../../src/app/client.ts";
+import { openClient } from "../../src/api/client.ts";
 import { listen } from "../../src/server/listen.ts";
 import { StandIns } from "../../src/server/stand-ins.ts";
 import { Workloads } from "../../src/server/workloads.ts";

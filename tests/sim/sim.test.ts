@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { parseTrace } from "../../src/cli/pages/replay/parse-trace.ts";
 import { neverHit } from "../../src/sim/batch.ts";
 import { BUGS } from "../../src/sim/bugs/planted.ts";
 import { INVARIANTS } from "../../src/sim/journal.ts";
 import { drawPlan, hasGraphs } from "../../src/sim/plan.ts";
 import { Pool } from "../../src/sim/pool.ts";
+import { parseTrace } from "../../src/ui/pages/replay/parse-trace.ts";
 import { project } from "../support/cli.ts";
 
 const graphSeeds = Array.from({ length: 300 }, (_, seed) => seed).filter((seed) => hasGraphs(drawPlan(seed)));

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { startingHarnessPath } from "../../src/agent/variants.ts";
-import { openClient } from "../../src/app/client.ts";
-import { loadTasks, resolveSettings, runLimits } from "../../src/evaluate/prepare.ts";
+import { openClient } from "../../src/api/client.ts";
+import { loadTasks, resolveSettings, runLimits } from "../../src/benchmark/prepare.ts";
+import { startingHarnessPath } from "../../src/demo/variants.ts";
 import { snapshotFolder } from "../../src/workspace/snapshot.ts";
 import { buildTree } from "../../src/workspace/tree.ts";
 import { tempFolder } from "./folders.ts";

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, onTestFinished } from "vitest";
-import { AppClient } from "../../src/app/client.ts";
+import { AppClient } from "../../src/api/client.ts";
 import { check } from "../../src/runtime/client/check.ts";
 import { systemClock } from "../../src/store/clock.ts";
 import { openDatabase } from "../../src/store/open.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
-import { startWorkflow } from "../../src/app/start-workflow.ts";
+import { startWorkflow } from "../../src/api/start-workflow.ts";
 import { isPostgresUrl } from "../../src/store/open.ts";
 import { eventually, project } from "./cli.ts";
 import { runtime } from "./runtime.ts";

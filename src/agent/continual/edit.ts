@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import type { HarnessFiles } from "../harness/load.ts";
 import {
   type ContinualState,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { InputError, messageOf } from "../../store/errors.ts";
+import { InputError, messageOf } from "../../base/errors.ts";
 import { problemIn } from "../harness/shapes.ts";
 
 /** Named and shaped as Prime Agent's, so that either program can read the other's. Unknown fields are kept. */

@@ -6,7 +6,7 @@ import {
   type QuickJSSyncVariant,
   type QuickJSWASMModule,
 } from "quickjs-emscripten-core";
-import { messageOf } from "../../store/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 
 const CPU_SECONDS = 2;
 const WALL_SECONDS = 15;

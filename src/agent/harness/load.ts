@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import type { BuildFailure, Loader, Plugin } from "esbuild";
 import type { z } from "zod";
+import { InputError } from "../../base/errors.ts";
 import type { BlobReader } from "../../store/blobs.ts";
-import { InputError } from "../../store/errors.ts";
 import { listTree, readTreeFiles } from "../../workspace/tree.ts";
 import { type Entry, entriesOf, readState } from "../continual/state-file.ts";
 import { HarnessError, runHook } from "./interpreter.ts";

@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
-import type { EvaluationOptions } from "../../evaluate/prepare.ts";
-import type { BenchmarkInput } from "../../evaluate/settings.ts";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
+import type { EvaluationOptions } from "../../benchmark/prepare.ts";
+import type { BenchmarkInput } from "../../benchmark/settings.ts";
 import { action } from "../action.ts";
 import { withEvaluationFlags } from "../evaluation-flags.ts";
 
@@ -29,9 +29,9 @@ export const benchmarkCommand = withEvaluationFlags(
   .option("--fresh", "set aside an earlier run of that name")
   .action(
     action(async (cli, flags: BenchmarkOptions) => {
-      const { startingHarnessPath } = await import("../../agent/variants.ts");
-      const { harnessProblem, loadTasks, resolveSettings, runLimits } = await import("../../evaluate/prepare.ts");
-      const { hasSolution } = await import("../../evaluate/tasks/task.ts");
+      const { startingHarnessPath } = await import("../../demo/variants.ts");
+      const { harnessProblem, loadTasks, resolveSettings, runLimits } = await import("../../benchmark/prepare.ts");
+      const { hasSolution } = await import("../../tasks/task.ts");
       const { resolveHarness } = await import("../../search/resolve-harness.ts");
       const { foreground } = await import("../foreground.ts");
       const client = await cli.client();

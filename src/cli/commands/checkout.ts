@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { Command } from "commander";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { action } from "../action.ts";
 
 export const checkoutCommand = new Command("checkout")

@@ -1,7 +1,7 @@
 import { Command } from "commander";
-import type { Verdict } from "../../evaluate/gate/verdict.ts";
+import type { Verdict } from "../../gate/verdict.ts";
+import { table } from "../../ui/output.ts";
 import { action, amount, type Cli } from "../action.ts";
-import { table } from "../output.ts";
 
 interface Options {
   outcomes?: string;
@@ -10,15 +10,15 @@ interface Options {
 }
 
 async function verdictOn(cli: Cli, a: string, b: string, options: Options): Promise<Verdict> {
-  const { checkAlpha, DEFAULT_ALPHA } = await import("../../evaluate/gate/plan.ts");
+  const { checkAlpha, DEFAULT_ALPHA } = await import("../../gate/plan.ts");
   const { outcomes, alpha = DEFAULT_ALPHA } = options;
   checkAlpha(alpha);
   if (outcomes === undefined) {
-    const { compareRuns } = await import("../../refine/compare.ts");
+    const { compareRuns } = await import("../../api/compare.ts");
     return compareRuns(await cli.client(), a, b, alpha);
   }
-  const { pickByName, readOutcomeTable } = await import("../../evaluate/gate/outcome-table.ts");
-  const { compareSides } = await import("../../evaluate/gate/verdict.ts");
+  const { pickByName, readOutcomeTable } = await import("../../gate/outcome-table.ts");
+  const { compareSides } = await import("../../gate/verdict.ts");
   const sides = readOutcomeTable(outcomes);
   return compareSides(pickByName(sides, a, outcomes), pickByName(sides, b, outcomes), alpha);
 }
@@ -33,8 +33,8 @@ export const compareCommand = new Command("compare")
   .action(
     action(async (cli, a: string, b: string, options: Options) => {
       const verdict = await verdictOn(cli, a, b, options);
-      const { describeVerdict } = await import("../../evaluate/gate/describe.ts");
-      const { points, signedPoints } = await import("../../evaluate/gate/words.ts");
+      const { describeVerdict } = await import("../../gate/describe.ts");
+      const { points, signedPoints } = await import("../../gate/words.ts");
       const rows = verdict.per_task
         .filter(({ difference }) => options.perTask && difference !== 0)
         .sort((one, other) => other.difference - one.difference)

@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
-import type { Finding } from "../../refine/finding.ts";
+import type { Finding } from "../../diagnose/finding.ts";
+import { oneLine, table } from "../../ui/output.ts";
 import { action } from "../action.ts";
-import { oneLine, table } from "../output.ts";
 
 const SHOWN_OCCURRENCES = 3;
 
@@ -47,8 +47,8 @@ export const detectCommand = new Command("detect")
   .addOption(predicatesOption())
   .action(
     action(async (cli, runs: string[], options: { predicates?: string[] }) => {
-      const { bundlePredicates, loadPredicates } = await import("../../refine/predicates/custom.ts");
-      const { survey } = await import("../../refine/detect.ts");
+      const { bundlePredicates, loadPredicates } = await import("../../diagnose/predicates/custom.ts");
+      const { survey } = await import("../../diagnose/detect.ts");
       const predicates = await loadPredicates(await Promise.all((options.predicates ?? []).map(bundlePredicates)));
       const { findings, trajectories } = await survey(await cli.client(), runs, predicates);
       cli.output.result(findings, () => describe(findings, trajectories));

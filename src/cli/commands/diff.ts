@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import type { StateChange } from "../../runtime/state-diff.ts";
 import { toJson } from "../../store/wire.ts";
+import { oneLine } from "../../ui/output.ts";
 import { action } from "../action.ts";
-import { oneLine } from "../output.ts";
 
 function lineOf({ path, change, before, after }: StateChange): string {
   const shown = (value: unknown): string => oneLine(toJson(value), 200);

@@ -1,9 +1,9 @@
 import { Command, Option } from "commander";
-import type { Check, DoctorOptions } from "../../app/doctor.ts";
+import type { Check, DoctorOptions } from "../../api/doctor.ts";
 import { SANDBOX_MODES } from "../../sandbox/sandbox.ts";
 import { toWire } from "../../store/wire.ts";
+import { oneLine } from "../../ui/output.ts";
 import { action } from "../action.ts";
-import { oneLine } from "../output.ts";
 
 function lineOf({ area, name, ok, inUse, detail }: Check): string {
   const state = ok ? "ok" : inUse ? "FAILED" : "no";
@@ -18,7 +18,7 @@ export const doctorCommand = new Command("doctor")
   .option("--image <name>", "the Docker image to try")
   .action(
     action(async ({ output, db }, options: DoctorOptions) => {
-      const { diagnose } = await import("../../app/doctor.ts");
+      const { diagnose } = await import("../../api/doctor.ts");
       const checks = await diagnose({ ...options, db });
       const ok = checks.every((check) => check.ok || !check.inUse);
       output.result({ ok, checks: checks.map(toWire) }, checks.map(lineOf).join("\n"));

@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { Command } from "commander";
 import type { Event } from "../../store/records.ts";
 import { toJson, toWire } from "../../store/wire.ts";
+import { asText, oneLine } from "../../ui/output.ts";
 import { action, wholeNumber } from "../action.ts";
 import { beginWorking } from "../interruption.ts";
-import { asText, oneLine } from "../output.ts";
 
 const lineOf = ({ seq, branchId, type, data }: Event): string =>
   `${String(seq).padStart(5)}  ${branchId}  ${oneLine(type).padEnd(14)}  ${oneLine(toJson(data), 160)}`;

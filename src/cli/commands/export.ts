@@ -1,8 +1,8 @@
 import { createWriteStream, existsSync, lstatSync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { Command, Option } from "commander";
+import { InputError } from "../../base/errors.ts";
 import type { Reader } from "../../runtime/client-api.ts";
-import { InputError } from "../../store/errors.ts";
 import { toWire } from "../../store/wire.ts";
 import { action, type Cli } from "../action.ts";
 
@@ -37,7 +37,7 @@ const harness: Exporter = async (cli, reference, path) => {
 async function branchesOf(reader: Reader, reference: string): Promise<string[]> {
   if (reference.includes("/")) {
     const { findCandidate } = await import("../../search/read.ts");
-    const { trialsOf } = await import("../../evaluate/read.ts");
+    const { trialsOf } = await import("../../benchmark/read.ts");
     const benchmark = (await findCandidate(reader, reference)).candidate.score?.branch_id;
     return benchmark ? (await trialsOf(reader, benchmark)).map((trial) => trial.branch_id) : [];
   }
@@ -49,7 +49,7 @@ async function branchesOf(reader: Reader, reference: string): Promise<string[]> 
 }
 
 const atif: Exporter = async (cli, reference, path) => {
-  const { exportAtif } = await import("../../evaluate/importers/export-atif.ts");
+  const { exportAtif } = await import("../../benchmark/export-atif.ts");
   const client = await cli.client();
   const files = await exportAtif(client, await branchesOf(client, reference), path);
   cli.output.result(

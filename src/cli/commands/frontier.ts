@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { action } from "../action.ts";
 
 export const frontierCommand = new Command("frontier")

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError } from "commander";
+import { InputError } from "../../base/errors.ts";
 import { DEFAULT_IMAGE, IMAGE_NAME } from "../../sandbox/sandbox.ts";
-import { InputError } from "../../store/errors.ts";
 import { action } from "../action.ts";
 
 function imageName(text: string): string {

@@ -1,13 +1,13 @@
 import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs";
 import { Command } from "commander";
 import { toWire } from "../../store/wire.ts";
+import { oneLine } from "../../ui/output.ts";
 import { action, type Cli } from "../action.ts";
-import { oneLine } from "../output.ts";
 
 const MOST_REMARKS = 20;
 
 async function importLogs(cli: Cli, path: string, runName: string | undefined): Promise<void> {
-  const { findTraces, importTraces } = await import("../../evaluate/importers/import-traces.ts");
+  const { findTraces, importTraces } = await import("../../benchmark/import-traces.ts");
   const finder = findTraces(path);
   const { run, score, skipped, warnings } = await importTraces(await cli.client(), finder, runName);
   const remarks = [

@@ -1,11 +1,11 @@
 import { appendFileSync, cpSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Command } from "commander";
-import { CONFIG_FILE, readText } from "../../app/config.ts";
-import { assetPath } from "../../store/assets.ts";
-import { InputError } from "../../store/errors.ts";
+import { CONFIG_FILE, readText } from "../../api/config.ts";
+import { assetPath } from "../../base/assets.ts";
+import { InputError } from "../../base/errors.ts";
+import { shellQuote } from "../../ui/output.ts";
 import { action } from "../action.ts";
-import { shellQuote } from "../output.ts";
 
 const CONFIG = `# Settings are named as flags, and a flag wins. Those at the top serve every command.
 # Keys go in .env, never here.

@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import { toJson, toWire } from "../../store/wire.ts";
+import { table } from "../../ui/output.ts";
 import { action } from "../action.ts";
 import { branchText, branchTree, nextFor } from "../branch-text.ts";
-import { table } from "../output.ts";
 
 const BRANCH = "a branch id, or a run for its main line";
 

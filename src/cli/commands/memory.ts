@@ -1,10 +1,10 @@
 import { Command } from "commander";
+import { InputError } from "../../base/errors.ts";
 import type { Memory, StoredMemory } from "../../search/memory.ts";
 import { listMemories, MEMORY_NAMESPACE, searchMemories } from "../../search/memory.ts";
 import { hashOf } from "../../store/blobs.ts";
-import { InputError } from "../../store/errors.ts";
+import { oneLine } from "../../ui/output.ts";
 import { action, type Cli, wholeNumber } from "../action.ts";
-import { oneLine } from "../output.ts";
 
 const MAX_NOTE_CHARACTERS = 10_000;
 

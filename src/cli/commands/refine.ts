@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import type { RefineOptions } from "../../refine/start.ts";
+import type { RefineOptions } from "../../search/refine/start.ts";
 import { action, wholeNumber } from "../action.ts";
 import { withEvaluationFlags } from "../evaluation-flags.ts";
 import { withGateFlags } from "../gate-flags.ts";
@@ -20,7 +20,7 @@ const command = new Command("refine")
 
 export const refineCommand = withEvaluationFlags(withProposerFlags(withGateFlags(command))).action(
   action(async (cli, run: string, options: RefineOptions) => {
-    const { refineRequest } = await import("../../refine/start.ts");
+    const { refineRequest } = await import("../../search/refine/start.ts");
     const { foreground } = await import("../foreground.ts");
     const client = await cli.client();
     const request = await refineRequest(client, run, options, {

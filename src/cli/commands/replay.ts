@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { Command } from "commander";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { action } from "../action.ts";
 
 export const replayCommand = new Command("replay")
@@ -9,8 +9,8 @@ export const replayCommand = new Command("replay")
   .option("-o, --output <file>", "the HTML file to write", "replay.html")
   .action(
     action(async ({ output }, tracePath: string, options: { output: string }) => {
-      const { writePage } = await import("../pages/document.ts");
-      const { readTrace, replayPage } = await import("../pages/replay/page.ts");
+      const { writePage } = await import("../../ui/pages/document.ts");
+      const { readTrace, replayPage } = await import("../../ui/pages/replay/page.ts");
       const path = resolve(options.output);
       if (path === resolve(tracePath)) {
         throw new InputError("bad_output", "The page would overwrite its trace. Name another file with -o.");

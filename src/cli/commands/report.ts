@@ -8,8 +8,8 @@ export const reportCommand = new Command("report")
   .option("-o, --output <file>", "the HTML file to write", "report.html")
   .action(
     action(async (cli, reference: string, options: { output: string }) => {
-      const { writePage } = await import("../pages/document.ts");
-      const { reportPage } = await import("../pages/report/page.ts");
+      const { writePage } = await import("../../ui/pages/document.ts");
+      const { reportPage } = await import("../../ui/pages/report/page.ts");
       const client = await cli.client();
       const path = resolve(options.output);
       writePage(path, await reportPage(client, await client.run(reference)));

@@ -44,7 +44,7 @@ export const runCommand = new Command("run")
       const input = jsonOption("--input", options.input);
       const config = jsonObjectOption("--config", options.config);
       const [{ startWorkflow }, { foreground }, { streamPrinter }] = await Promise.all([
-        import("../../app/start-workflow.ts"),
+        import("../../api/start-workflow.ts"),
         import("../foreground.ts"),
         import("../stream-printer.ts"),
       ]);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { Command } from "commander";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { action, wholeNumber } from "../action.ts";
 import { beginWorking } from "../interruption.ts";
 import { repeated } from "../json-option.ts";

@@ -1,7 +1,7 @@
 import { Command } from "commander";
-import type { EvaluationOptions } from "../../evaluate/prepare.ts";
-import type { CheckResult } from "../../evaluate/tasks/check.ts";
-import type { FixOptions } from "../../evaluate/tasks/from-commit.ts";
+import type { CheckResult } from "../../benchmark/check-tasks.ts";
+import type { EvaluationOptions } from "../../benchmark/prepare.ts";
+import type { FixOptions } from "../../tasks/from-commit.ts";
 import { action } from "../action.ts";
 import { withSandboxFlags } from "../evaluation-flags.ts";
 
@@ -17,7 +17,7 @@ const add = new Command("add")
   .option("-o, --output <dir>", "the folder of tasks to add it to", "tasks")
   .action(
     action(async ({ output }, options: FixOptions) => {
-      const { addTask } = await import("../../evaluate/tasks/from-commit.ts");
+      const { addTask } = await import("../../tasks/from-commit.ts");
       const task = await addTask(options);
       const lines = [
         `Wrote ${task.path}, which starts from ${task.commit.slice(0, 12)}.`,
@@ -38,7 +38,7 @@ const check = withSandboxFlags(
     .argument("<path>", "a folder of tasks, one task, or HumanEval JSON Lines"),
 ).action(
   action(async (cli, path: string, options: EvaluationOptions) => {
-    const { loadTasks, resolveSettings, runLimits } = await import("../../evaluate/prepare.ts");
+    const { loadTasks, resolveSettings, runLimits } = await import("../../benchmark/prepare.ts");
     const { foreground } = await import("../foreground.ts");
     const client = await cli.client();
     const draft = client.draft();

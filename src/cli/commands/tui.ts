@@ -1,6 +1,6 @@
 import { Command } from "commander";
+import { openTui, requireTerminal } from "../../ui/tui/open.ts";
 import { action } from "../action.ts";
-import { openTui, requireTerminal } from "../tui/open.ts";
 
 export const tuiCommand = new Command("tui")
   .description("Watch and steer runs in the terminal (the default there)")
@@ -8,7 +8,7 @@ export const tuiCommand = new Command("tui")
   .action(
     action(async (cli, run: string | undefined) => {
       requireTerminal("tui", cli.output.command("runs"));
-      const { WorkerProcesses } = await import("../tui/worker-processes.ts");
+      const { WorkerProcesses } = await import("../../ui/tui/worker-processes.ts");
       await openTui({
         client: await cli.client(),
         run,

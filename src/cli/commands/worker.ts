@@ -1,6 +1,6 @@
 import { Command } from "commander";
+import { InputError } from "../../base/errors.ts";
 import type { Log } from "../../runtime/ports.ts";
-import { InputError } from "../../store/errors.ts";
 import { toJson } from "../../store/wire.ts";
 import { action, amount, wholeNumber } from "../action.ts";
 import { beginWorking } from "../interruption.ts";

@@ -1,10 +1,10 @@
-import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluate/external/spend.ts";
-import { trialResultIn, trialsOf } from "../../evaluate/read.ts";
-import { type Score, scoreOf, TRIAL_RESULT, type Trial, type TrialResult } from "../../evaluate/result.ts";
-import type { CheckResult } from "../../evaluate/tasks/check.ts";
+import type { CheckResult } from "../../benchmark/check-tasks.ts";
+import { trialResultIn, trialsOf } from "../../benchmark/read.ts";
+import { type Score, scoreOf, TRIAL_RESULT, type Trial, type TrialResult } from "../../benchmark/result.ts";
+import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluators/external/spend.ts";
 import type { Event } from "../../store/records.ts";
+import { oneLine, table } from "../../ui/output.ts";
 import type { Presenter } from "../foreground.ts";
-import { oneLine, table } from "../output.ts";
 
 const ROWS_SHOWN = 30;
 const FIXTURE = "Fixture: the model is a stand-in, so this is not a measurement.";

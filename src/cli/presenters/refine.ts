@@ -1,14 +1,14 @@
-import { describeVerdict } from "../../evaluate/gate/describe.ts";
-import { describePlan, type GatePlan } from "../../evaluate/gate/plan.ts";
-import { describeFinding, describeScreening } from "../../refine/account.ts";
-import type { Finding } from "../../refine/finding.ts";
-import { hasImproved } from "../../refine/route.ts";
-import type { RefineState, Screening } from "../../refine/state.ts";
+import type { Finding } from "../../diagnose/finding.ts";
+import { describeVerdict } from "../../gate/describe.ts";
+import { describePlan, type GatePlan } from "../../gate/plan.ts";
 import { readSearch, type Search } from "../../search/read.ts";
+import { describeFinding, describeScreening } from "../../search/refine/account.ts";
+import { hasImproved } from "../../search/refine/route.ts";
+import type { RefineState, Screening } from "../../search/refine/state.ts";
 import { viewFolder } from "../../search/view.ts";
 import type { Event } from "../../store/records.ts";
+import { oneLine } from "../../ui/output.ts";
 import type { Presenter } from "../foreground.ts";
-import { oneLine } from "../output.ts";
 import { searchPresenter, spendLines } from "./search.ts";
 
 function progress(event: Event): string | undefined {

@@ -1,7 +1,7 @@
-import { describePlan } from "../../evaluate/gate/plan.ts";
-import { plural } from "../../evaluate/gate/words.ts";
+import { describePlan } from "../../gate/plan.ts";
+import { plural } from "../../gate/words.ts";
 import type { SearchPlan } from "../../search/plan.ts";
-import { table } from "../output.ts";
+import { table } from "../../ui/output.ts";
 
 export function describeSearchPlan(plan: SearchPlan): string {
   const { trials, gate } = plan;

@@ -1,8 +1,8 @@
-import { describeOvershoot, type Overshoot, overshootOf, SPEND_OVERSHOOT } from "../../evaluate/external/spend.ts";
-import { describeVerdict } from "../../evaluate/gate/describe.ts";
-import { describePlan } from "../../evaluate/gate/plan.ts";
-import { plural, signedPoints } from "../../evaluate/gate/words.ts";
-import { TRIAL_RESULT } from "../../evaluate/result.ts";
+import { TRIAL_RESULT } from "../../benchmark/result.ts";
+import { describeOvershoot, type Overshoot, overshootOf, SPEND_OVERSHOOT } from "../../evaluators/external/spend.ts";
+import { describeVerdict } from "../../gate/describe.ts";
+import { describePlan } from "../../gate/plan.ts";
+import { plural, signedPoints } from "../../gate/words.ts";
 import type { Reader } from "../../runtime/client-api.ts";
 import { actualDelta, type Candidate, type CandidateScore } from "../../search/candidate.ts";
 import type { SearchEvent } from "../../search/events.ts";
@@ -11,9 +11,9 @@ import { readSearch, type Search } from "../../search/read.ts";
 import { FULL_EVAL_TRIALS, type SearchSettings, settingsOf } from "../../search/settings.ts";
 import { writeView } from "../../search/view.ts";
 import type { Event, Run } from "../../store/records.ts";
+import { oneLine, table } from "../../ui/output.ts";
 import { branchTree } from "../branch-text.ts";
 import type { Presenter } from "../foreground.ts";
-import { oneLine, table } from "../output.ts";
 
 const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
 const count = (value: number): string => Math.round(value).toLocaleString("en-US");

@@ -1,5 +1,5 @@
+import { MetaHarnessError } from "../../base/errors.ts";
 import type { BlobReader } from "../../store/blobs.ts";
-import { MetaHarnessError } from "../../store/errors.ts";
 import {
   auditRows,
   chainEnds,

@@ -1,5 +1,5 @@
+import { InputError } from "../../base/errors.ts";
 import type { Blobs } from "../../store/blobs.ts";
-import { InputError } from "../../store/errors.ts";
 import { type BlobRow, writeBlobs } from "../../store/operations/blobs.ts";
 import { answer, cancel, fork, type NewFork, queueTurn, type Resume, resume } from "../../store/operations/control.ts";
 import { changeItem, itemChange } from "../../store/operations/items.ts";

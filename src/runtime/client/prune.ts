@@ -1,4 +1,4 @@
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { finishedRuns, removeAbandoned, removeRun, sweepBlobs, unheldBlobs } from "../../store/operations/prune.ts";
 import { resolveRun } from "../../store/operations/resolve.ts";
 import type { Store } from "../../store/store.ts";

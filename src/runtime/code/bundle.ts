@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, extname, isAbsolute, join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type BuildFailure, build, type Loader, type Plugin, transform } from "esbuild";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { BUNDLE_FILE, HOSTS } from "./format.ts";
 
 /** Modules that the worker hands to the bundle: one copy of each must serve the user's code and ours. */

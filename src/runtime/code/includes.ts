@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { basename, dirname, relative, resolve } from "node:path";
 import { glob } from "tinyglobby";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 
 const MAX_INCLUDED_BYTES = 100 * 1024 * 1024;
 const PROMPT_FOLDERS = ["prompts/**", "*/prompts/**", "*/*/prompts/**"];

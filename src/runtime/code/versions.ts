@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 
 const SHARED = ["@langchain/core", "@langchain/langgraph"] as const;
 

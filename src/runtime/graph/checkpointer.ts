@@ -13,7 +13,7 @@ import {
   type PendingWrite,
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
-import { MetaHarnessError } from "../../store/errors.ts";
+import { MetaHarnessError } from "../../base/errors.ts";
 import type { BranchThread } from "./branch-thread.ts";
 import { type GraphState, SENDS } from "./graph-state.ts";
 import "./langchain-classes.ts";

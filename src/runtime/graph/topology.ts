@@ -1,6 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { CompiledStateGraph } from "@langchain/langgraph";
-import { MetaHarnessError } from "../../store/errors.ts";
+import { MetaHarnessError } from "../../base/errors.ts";
 import { type GraphState, isStateKey, nodePathOf, START } from "./graph-state.ts";
 
 /** Graphs of the functional API have no `builder`. */

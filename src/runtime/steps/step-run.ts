@@ -1,5 +1,5 @@
+import { MetaHarnessError, messageOf } from "../../base/errors.ts";
 import { sleep } from "../../store/clock.ts";
-import { MetaHarnessError, messageOf } from "../../store/errors.ts";
 import { previousResult } from "../../store/operations/state.ts";
 import { type HostContext, runningStep } from "../branch-context.ts";
 import { checkKey } from "../children.ts";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../store/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { encode } from "../../store/values/encode.ts";
 import type { StateTree } from "../../store/values/state-tree.ts";
 

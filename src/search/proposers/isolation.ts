@@ -1,8 +1,8 @@
 // Keeps the held-out tasks from a proposer: their files, and every place that holds a copy or a score.
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { inFreshSandbox } from "../../evaluate/fresh-sandbox.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
+import { inFreshSandbox } from "../../sandbox/fresh.ts";
 import { canHidePaths } from "../../sandbox/program.ts";
 import type { SandboxSpec } from "../../sandbox/sandbox.ts";
 import { EMPTY_TREE } from "../../workspace/tree.ts";

@@ -1,8 +1,8 @@
-import type { ModelSpec } from "../../agent/model/spec.ts";
 import type { AgentInput, AgentOutcome } from "../../agent/state.ts";
-import { TRAJECTORY_TYPES } from "../../agent/trajectory.ts";
+import type { ModelSpec } from "../../model/spec.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import type { SandboxSpec } from "../../sandbox/sandbox.ts";
+import { TRAJECTORY_TYPES } from "../../traces/trajectory.ts";
 import { buildTree } from "../../workspace/tree.ts";
 import { asTrace } from "../score.ts";
 import { type Attempt, MANIFEST_FILE } from "./attempt.ts";

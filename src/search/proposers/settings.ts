@@ -1,9 +1,9 @@
 import { accessSync, constants, readFileSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
-import { isFixtureModel, type ModelSpec, resolveModel } from "../../agent/model/spec.ts";
-import type { EvaluationOptions } from "../../evaluate/prepare.ts";
-import type { EvaluationSettings } from "../../evaluate/settings.ts";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
+import type { EvaluationOptions } from "../../benchmark/prepare.ts";
+import type { EvaluationSettings } from "../../benchmark/settings.ts";
+import { isFixtureModel, type ModelSpec, resolveModel } from "../../model/spec.ts";
 import { DEFAULT_SKILL } from "../skill.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 2_400;

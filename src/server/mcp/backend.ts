@@ -1,4 +1,4 @@
-import { InputError, MetaHarnessError, messageOf } from "../../store/errors.ts";
+import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
 
 /** Makes one request of the API, in this process or over the network. */
 export type Backend = (path: string, init: RequestInit) => Response | Promise<Response>;

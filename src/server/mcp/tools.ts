@@ -1,7 +1,7 @@
 import { z } from "@hono/zod-openapi";
 import { type CallToolResult, McpServer, type ToolAnnotations } from "@modelcontextprotocol/server";
 import manifest from "../../../package.json" with { type: "json" };
-import { type MetaHarnessError, messageOf } from "../../store/errors.ts";
+import { type MetaHarnessError, messageOf } from "../../base/errors.ts";
 import { jsonObject, only } from "../input.ts";
 import { CAPS } from "../workloads.ts";
 import { abridge } from "./abridge.ts";

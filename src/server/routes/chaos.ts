@@ -1,4 +1,4 @@
-import { killWorker } from "../../app/chaos.ts";
+import { killWorker } from "../../api/chaos.ts";
 import { toWire } from "../../store/wire.ts";
 import { PAGE, paged, pageOf } from "../paging.ts";
 import type { Router } from "../router.ts";

@@ -1,5 +1,5 @@
 import { z } from "@hono/zod-openapi";
-import { InputError } from "../../store/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { toWire } from "../../store/wire.ts";
 import { eventStream } from "../event-stream.ts";
 import { parsed } from "../input.ts";

@@ -1,7 +1,7 @@
 import { z } from "@hono/zod-openapi";
+import { InputError } from "../../base/errors.ts";
 import type { Reader } from "../../runtime/client-api.ts";
 import { readSearch } from "../../search/read.ts";
-import { InputError } from "../../store/errors.ts";
 import type { BranchSummary } from "../../store/records.ts";
 import { toWire } from "../../store/wire.ts";
 import { jsonObject } from "../input.ts";

@@ -1,6 +1,6 @@
+import { messageOf } from "../../base/errors.ts";
 import type { Heartbeat, WorkerPorts } from "../../runtime/ports.ts";
 import { runWorker } from "../../runtime/worker.ts";
-import { messageOf } from "../../store/errors.ts";
 import type { Lease } from "../../store/operations/commit.ts";
 import { heartbeat, type WorkerIdentity } from "../../store/operations/workers.ts";
 import { type Database, Store } from "../../store/store.ts";

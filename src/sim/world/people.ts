@@ -1,6 +1,6 @@
+import { messageOf } from "../../base/errors.ts";
 import { Client } from "../../runtime/client/client.ts";
 import { prune } from "../../runtime/client/prune.ts";
-import { messageOf } from "../../store/errors.ts";
 import { buildTree } from "../../workspace/tree.ts";
 import type { KnownBranch, Transaction } from "../checkers/ledger.ts";
 import type { Action, PlannedRun, Program } from "../plan.ts";

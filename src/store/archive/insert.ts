@@ -1,4 +1,4 @@
-import { InputError } from "../errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { liveChildren } from "../operations/children.ts";
 import { branchRow, type LockedRun, lockRun, type StoredRequest } from "../operations/rows.ts";
 import { all, list, one, type Row, type Statement, sql, type Tx } from "../sql.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { InputError, MetaHarnessError, messageOf } from "../errors.ts";
+import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
 import { type BlobRow, contentOf, writeBlobs } from "../operations/blobs.ts";
 import type { Store } from "../store.ts";
 import { Flaw, RowCheck } from "./check.ts";

@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
-import { MetaHarnessError } from "../errors.ts";
+import { MetaHarnessError } from "../../base/errors.ts";
 import { type BlobRow, contentOf } from "../operations/blobs.ts";
 import { all, list, one, type Row, type Tx } from "../sql.ts";
 import type { Store } from "../store.ts";

@@ -1,5 +1,5 @@
 import pg from "pg";
-import { InputError, MetaHarnessError, messageOf } from "../errors.ts";
+import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
 import { migrate, readVersion, SCHEMA_VERSION } from "../schema.ts";
 import { isNotify, one, type Row, type Statement, sql, type Tx } from "../sql.ts";
 import { type Call, type Database, Unavailable } from "../store.ts";

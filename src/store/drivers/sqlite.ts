@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import BetterSqlite from "better-sqlite3";
-import { InputError, MetaHarnessError, messageOf } from "../errors.ts";
+import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
 import { migrate, readVersion, SCHEMA_VERSION } from "../schema.ts";
 import type { Tx } from "../sql.ts";
 import { type Call, type Database, Unavailable } from "../store.ts";

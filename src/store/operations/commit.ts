@@ -1,4 +1,4 @@
-import { MetaHarnessError } from "../errors.ts";
+import { MetaHarnessError } from "../../base/errors.ts";
 import { one, sql, type Tx } from "../sql.ts";
 import { type BlobRow, writeBlobs } from "./blobs.ts";
 import { type ChildChange, changeChildren } from "./children.ts";

@@ -1,4 +1,4 @@
-import { InputError } from "../errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { all, one, type Tx } from "../sql.ts";
 import { type BranchRow, branchRow, type CheckpointRow, checkpointRow, tipOf } from "./rows.ts";
 

@@ -1,4 +1,4 @@
-import { InputError } from "../errors.ts";
+import { InputError } from "../../base/errors.ts";
 import type { BranchKind, Status, WaitReason } from "../records.ts";
 import { one, type Statement, sql, type Tx } from "../sql.ts";
 

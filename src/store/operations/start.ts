@@ -1,4 +1,4 @@
-import { InputError } from "../errors.ts";
+import { InputError } from "../../base/errors.ts";
 import type { SpendCap } from "../records.ts";
 import { one, sql, type Tx } from "../sql.ts";
 import { type BlobRow, writeBlobs } from "./blobs.ts";

@@ -1,4 +1,4 @@
-import { MetaHarnessError } from "../errors.ts";
+import { MetaHarnessError } from "../../base/errors.ts";
 import { all, one, type Tx } from "../sql.ts";
 import type { Json } from "../values/json.ts";
 import { readValues, unpackAll } from "../values/pack.ts";

@@ -1,4 +1,4 @@
-import { MetaHarnessError } from "../errors.ts";
+import { MetaHarnessError } from "../../base/errors.ts";
 import { classNamed } from "./classes.ts";
 import { type Json, type JsonObject, unescapeKey } from "./json.ts";
 

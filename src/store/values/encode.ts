@@ -1,4 +1,4 @@
-import { InputError } from "../errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { classNameOf } from "./classes.ts";
 import { childOf, escapeKey, isJsonObject, type Json, type JsonObject } from "./json.ts";
 import { isUnchanged } from "./unchanged.ts";

@@ -1,0 +1,128 @@
+import { EventEmitter, on } from "node:events";
+import { fileURLToPath } from "node:url";
+import { lazy } from "../base/lazy.ts";
+import type { Branch, Checkpoint, Event, Run } from "../store/records.ts";
+import type { AppClient } from "./client.ts";
+import type { RunOptions } from "./start-workflow.ts";
+
+const starting = lazy(() => import("./start-workflow.ts"));
+
+export type StreamMode = "values" | "updates" | "messages" | "custom" | "tasks" | "tools" | "checkpoints" | "debug";
+
+/** `retry` says that a step starts again, so its chunks may come twice. `end` is last. */
+export type Chunk = { mode: StreamMode | "retry"; data: unknown } | { mode: "end"; data: Branch };
+
+export interface ForkOptions {
+  /** Replaces values in the state by dotted path, bypassing reducers. */
+  mods?: Record<string, unknown>;
+  /** Goes through a graph's reducers. */
+  update?: Record<string, unknown>;
+  name?: string;
+  /** The path of a file with new code. */
+  workflow?: string;
+}
+
+interface Stoppable {
+  /** Hands the work back, for any worker to go on with. It does not cancel. */
+  signal?: AbortSignal;
+}
+
+/** Runs, branches and checkpoints are named as on the command line. */
+export interface Client {
+  /** Queues a workflow's file for any worker. */
+  start(file: string | URL, input?: unknown, options?: RunOptions): Promise<Branch>;
+  /** Starts a workflow and works on it in this process until it ends or waits for a person. */
+  invoke(file: string | URL, input?: unknown, options?: RunOptions & Stoppable): Promise<Branch>;
+  /** As `invoke`, giving chunks as they come. Leaving the loop early does not stop the work. */
+  stream(
+    file: string | URL,
+    input?: unknown,
+    options?: RunOptions & Stoppable & { modes?: readonly StreamMode[] },
+  ): AsyncIterable<Chunk>;
+  /** Works on a queued branch in this process until it ends or waits for a person. */
+  drive(branch: string, options?: Stoppable): Promise<Branch>;
+  /** Works for every run until the signal fires. */
+  work(options?: Stoppable & { workerId?: string; concurrency?: number; exitWhenIdle?: boolean }): Promise<void>;
+  /** These three only queue: follow them with `drive`, or leave the work to a worker. */
+  fork(checkpoint: string, options?: ForkOptions): Promise<Branch>;
+  resume(branch: string, options?: { maxCostUsd?: number; maxTokens?: number }): Promise<Branch>;
+  answer(branch: string, value: unknown, options?: { id?: string }): Promise<Branch>;
+  cancel(branch: string): Promise<Branch>;
+  runs(): Promise<Run[]>;
+  branches(run: string): Promise<Branch[]>;
+  status(branch: string): Promise<Branch>;
+  checkpoints(branch: string): Promise<Checkpoint[]>;
+  show(checkpoint: string): Promise<Checkpoint & { state: Record<string, unknown> }>;
+  events(run: string, options?: { after?: number; limit?: number }): Promise<Event[]>;
+  /** Every event past `after`, once and in order, until the signal fires. */
+  follow(run: string, options?: { after?: number; signal?: AbortSignal }): AsyncIterable<Event>;
+  close(): Promise<void>;
+}
+
+/** `db` is a SQLite path or a Postgres URL, with the CLI's defaults. The database is opened on first use. */
+export function connect({ db }: { db?: string } = {}): Client {
+  let opening: Promise<AppClient> | undefined;
+  function open(): Promise<AppClient> {
+    opening ??= import("./client.ts")
+      .then(({ openClient }) => openClient({ db }))
+      .catch((error: unknown) => {
+        opening = undefined;
+        throw error;
+      });
+    return opening;
+  }
+
+  async function start(
+    file: string | URL,
+    input: unknown,
+    options: RunOptions & { loadFirst?: boolean } = {},
+  ): Promise<Branch> {
+    const { startWorkflow } = await starting();
+    return startWorkflow(await open(), file instanceof URL ? fileURLToPath(file) : file, input, options);
+  }
+
+  const drive: Client["drive"] = async (branch, options) => (await open()).drive(branch, { signal: options?.signal });
+
+  return {
+    start,
+    drive,
+    invoke: async (file, input, options) =>
+      drive((await start(file, input, { ...options, loadFirst: true })).branchId, options),
+    async *stream(file, input, { modes = ["updates", "messages", "custom"], ...options } = {}) {
+      const emitter = new EventEmitter().on("error", () => {});
+      const chunks = on(emitter, "chunk") as AsyncIterable<[Chunk]>;
+      const send = (mode: string, data: unknown): void => void emitter.emit("chunk", { mode, data });
+      (await open())
+        .streaming(start(file, input, { ...options, loadFirst: true }), { modes, send })
+        .then(({ branchId }) => drive(branchId, options))
+        .then(
+          (branch) => send("end", branch),
+          (error: unknown) => emitter.emit("error", error),
+        );
+      for await (const [chunk] of chunks) {
+        yield chunk;
+        if (chunk.mode === "end") return;
+      }
+    },
+    async fork(checkpoint, { mods, update, name, workflow: file } = {}) {
+      const client = await open();
+      const blobs = file !== undefined && client.blobsFor((await client.checkpoint(checkpoint)).runId);
+      const workflow = blobs ? await (await starting()).storeWorkflow(blobs, file, {}) : undefined;
+      return (await client.fork(checkpoint, { mods, update, name, workflow }))[0] as Branch;
+    },
+    work: async (options) => (await open()).work(options),
+    resume: async (branch, options) => (await open()).resume(branch, options),
+    answer: async (branch, value, options) => (await open()).answer(branch, value, options),
+    cancel: async (branch) => (await open()).cancel(branch),
+    runs: async () => (await open()).runs(),
+    branches: async (run) => (await open()).branches(run),
+    status: async (branch) => (await open()).status(branch),
+    checkpoints: async (branch) => (await open()).checkpoints(branch),
+    show: async (checkpoint) => (await open()).show(checkpoint),
+    events: async (run, options) => (await open()).events(run, options),
+    async *follow(run, options) {
+      yield* (await open()).follow(run, options);
+    },
+    close: async () => (await opening)?.close(),
+  };
+}

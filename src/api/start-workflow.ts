@@ -1,0 +1,134 @@
+import { dirname, relative, resolve } from "node:path";
+import { assetPath } from "../base/assets.ts";
+import { InputError } from "../base/errors.ts";
+import { lazy } from "../base/lazy.ts";
+import type { StartRequest, WorkflowRef } from "../runtime/client-api.ts";
+import { checkName } from "../runtime/definition.ts";
+import type { SandboxMode } from "../sandbox/sandbox.ts";
+import type { Blobs } from "../store/blobs.ts";
+import { runNamed } from "../store/operations/resolve.ts";
+import type { Branch } from "../store/records.ts";
+import type { AppClient } from "./client.ts";
+import { loadUserCode } from "./ports.ts";
+
+const bundler = lazy(() => import("../runtime/code/store-code.ts"));
+
+export interface RunOptions {
+  runName?: string;
+  /** Sets an earlier run of that name aside. */
+  fresh?: boolean;
+  /** A run's name or a branch's id. The input becomes its next turn, or starts a run of that name. */
+  thread?: string;
+  /** A graph's `configurable` values. They are stored, so they are no place for a key. */
+  config?: Record<string, unknown>;
+  /** A folder to copy as the branch's workspace. It is never changed. */
+  workspace?: string;
+  sandbox?: SandboxMode;
+  image?: string;
+  /** Globs of files that the code reads, to store with it. */
+  include?: readonly string[];
+  stepTimeoutMs?: number;
+}
+
+interface Manners {
+  /** Runs the file's top level now, so that a broken one is refused before anything is queued. */
+  loadFirst?: boolean;
+  note?(text: string): void;
+}
+
+export async function storeWorkflow(
+  blobs: Blobs,
+  file: string,
+  { include, loadFirst, note }: Pick<RunOptions, "include"> & Manners,
+): Promise<WorkflowRef> {
+  const { storeCode } = await bundler();
+  const { workflow, included } = await storeCode(blobs, file, { include, fallbackModules: assetPath("node_modules") });
+  if (included.length > 0)
+    note?.(`Stored with the code: ${included.slice(0, 5).join(", ")}${included.length > 5 ? ", …" : ""}`);
+  if (loadFirst) await loadUserCode(workflow, blobs);
+  return workflow;
+}
+
+/** Our own files, should they lie in a workspace. A project may have a `runs` folder of its own, which stays. */
+async function ownPaths({ location }: AppClient): Promise<string[]> {
+  const { glob } = await import("tinyglobby");
+  const written = await glob("runs/*/{evolution_summary.jsonl,solve*.patch}");
+  return [location, `${location}-wal`, `${location}-shm`, ...written.map(dirname)];
+}
+
+export async function storeWorkspace(
+  client: AppClient,
+  blobs: Blobs,
+  folder: string,
+  { note }: Manners,
+): Promise<string> {
+  const { snapshotFolder } = await import("../workspace/snapshot.ts");
+  const ignore = (await ownPaths(client))
+    .map((path) => relative(resolve(folder), path))
+    .filter((path) => path !== "" && !path.startsWith(".."))
+    .map((path) => `/${path.replace(/[\\*?[\] ]/g, "\\$&")}`);
+  const { tree, skipped } = await snapshotFolder(blobs, folder, { ignore });
+  for (const { path, reason } of skipped.slice(0, 10)) note?.(`Left out of the workspace: ${path} (${reason})`);
+  return tree;
+}
+
+async function startRun(
+  client: AppClient,
+  file: string,
+  input: unknown,
+  options: RunOptions & Manners,
+): Promise<Branch> {
+  const { config, fresh, stepTimeoutMs, sandbox: mode, image } = options;
+  const draft = client.draft();
+  const workflow = await storeWorkflow(draft.blobs, file, options);
+  const request: StartRequest = {
+    draft,
+    workflow,
+    input,
+    config,
+    fresh,
+    stepTimeoutMs,
+    runName: options.thread ?? options.runName,
+  };
+  if (options.workspace !== undefined)
+    request.workspace = await storeWorkspace(client, draft.blobs, options.workspace, options);
+  if (mode !== undefined) {
+    request.sandbox = { mode, image };
+    await (await import("../sandbox/open.ts")).checkSandbox(request.sandbox);
+  }
+  return client.start(request);
+}
+
+/** A run's name, else a whole branch id: a short thread name must not be taken for the start of an id. */
+async function findThread(client: AppClient, thread: string): Promise<Branch | undefined> {
+  if (await client.store.read(runNamed, thread)) return client.status(thread);
+  if (!/^[0-9a-f]{16}$/.test(thread)) return undefined;
+  return client
+    .status(thread)
+    .catch((error: unknown) => (error instanceof InputError ? undefined : Promise.reject(error)));
+}
+
+/** Queues a user's workflow: a new run, or the next turn of a thread, on the file as it is now. */
+export async function startWorkflow(
+  client: AppClient,
+  file: string,
+  input: unknown,
+  options: RunOptions & Manners,
+): Promise<Branch> {
+  const { thread, runName, config } = options;
+  if (thread === undefined) return startRun(client, file, input, options);
+  checkName(thread, "thread name");
+  if (runName !== undefined && runName !== thread) {
+    throw new InputError("bad_usage", "A thread's name is its run's name. Give --thread or --run-name, not both.");
+  }
+  const last = options.fresh ? undefined : await findThread(client, thread);
+  if (last) {
+    const workflow = await storeWorkflow(client.blobsFor(last.runId), file, options);
+    return client.nextTurn(last.branchId, { input, config, workflow });
+  }
+  return startRun(client, file, input, options).catch((error: unknown) => {
+    // Another first turn got there first.
+    if ((error as InputError).code !== "run_name_in_use") throw error;
+    return startWorkflow(client, file, input, { ...options, fresh: false });
+  });
+}

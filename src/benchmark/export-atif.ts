@@ -1,0 +1,52 @@
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { InputError } from "../base/errors.ts";
+import type { Reader } from "../runtime/client-api.ts";
+import { writeAtif } from "../traces/atif-write.ts";
+import { isTrajectoryEvent, TRAJECTORY_TYPES } from "../traces/trajectory.ts";
+import { trialResultIn } from "./read.ts";
+
+/** A branch's name is a task's id, which may hold anything. */
+const fileNameOf = (name: string): string =>
+  name
+    .replace(/[^\w.-]+/g, "-")
+    .replace(/^[.-]+/, "")
+    .slice(0, 100) || "trial";
+
+async function* trajectoriesOf(reader: Reader, branchIds: readonly string[]): AsyncGenerator<[string, string]> {
+  for (const branchId of branchIds) {
+    const events = (await reader.history(branchId, TRAJECTORY_TYPES)).filter(isTrajectoryEvent);
+    if (events.length === 0) continue;
+    const { name, result } = await reader.status(branchId);
+    yield [`${fileNameOf(name)}.${branchId}.trajectory.json`, writeAtif(branchId, events, trialResultIn(result))];
+  }
+}
+
+/** Writes each branch's trajectory into a new folder, or the only one to a `.json` path. Gives the files written. */
+export async function exportAtif(reader: Reader, branchIds: readonly string[], path: string): Promise<string[]> {
+  const toOneFile = /\.json$/i.test(path);
+  const written: string[] = [];
+  let only: string | undefined;
+  for await (const [name, text] of trajectoriesOf(reader, branchIds)) {
+    if (toOneFile) {
+      if (only) throw new InputError("many_trajectories", "There are several trajectories. Give -o a folder.");
+      only = text;
+      continue;
+    }
+    if (written.length === 0) {
+      mkdirSync(path, { recursive: true });
+      if (readdirSync(path).length > 0) {
+        throw new InputError("folder_not_empty", `The folder ${path} is not empty. Name a new or an empty one.`);
+      }
+    }
+    writeFileSync(join(path, name), text, { flag: "wx" });
+    written.push(join(path, name));
+  }
+  if (only) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, only, { flag: "wx" });
+    written.push(path);
+  }
+  if (written.length > 0) return written;
+  throw new InputError("no_trajectories", "There is no trajectory to export: no agent has run there.");
+}

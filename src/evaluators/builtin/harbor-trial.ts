@@ -1,0 +1,86 @@
+// A Harbor task changes files all over its container, which no snapshot holds. So its branch restarts whole.
+import { END, START, StateGraph } from "@langchain/langgraph";
+import { addAgent } from "../../agent/graph.ts";
+import type { TrialInput } from "../../benchmark/settings.ts";
+import { hostBranch } from "../../runtime/branch-context.ts";
+import type { Container } from "../../sandbox/open.ts";
+import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
+import { type HarborTask, readHarborTask } from "../../tasks/harbor.ts";
+import { ensureImage } from "../../tasks/harbor-image.ts";
+import { GRADER_OUTPUT_BYTES, type Grade } from "./grade.ts";
+import { rewardOf } from "./harbor-reward.ts";
+import { gradingNode, TrialState } from "./state.ts";
+
+const REWARD_BYTES = 64 * 1024;
+const DAY_MS = 86_400_000;
+
+async function open({ task }: TrialInput): Promise<{ task: HarborTask; container: Container }> {
+  const branch = hostBranch();
+  return { task: await readHarborTask(branch.blobs, task), container: (await branch.sandbox()) as Container };
+}
+
+async function asRoot(container: Container, command: string): Promise<string> {
+  const { exitCode, stdout, stderr } = await container.exec(command, { user: "root", signal: hostBranch().signal });
+  if (exitCode !== 0) throw new SandboxError(`The task's container could not run "${command}": ${stderr.trim()}`);
+  return stdout.trim();
+}
+
+async function prepare(input: TrialInput): Promise<object> {
+  const { blobs, signal } = hostBranch();
+  await ensureImage(blobs, await readHarborTask(blobs, input.task), signal);
+  const { task, container } = await open(input);
+  const workdir = await asRoot(container, "mkdir -p -m 777 /logs/agent /logs/verifier /logs/artifacts && pwd");
+  if (task.files) await container.putTree(blobs, task.files, workdir);
+  return {};
+}
+
+async function solve(input: TrialInput): Promise<object> {
+  const { blobs, signal } = hostBranch();
+  const { task, container } = await open(input);
+  if (!task.solution) throw new Error(`Task ${input.task.id} has no solution.`);
+  await container.putTree(blobs, task.solution, "/solution");
+  await asRoot(container, "chmod +x /solution/solve.sh");
+  // As in Harbor, the verifier alone judges it: its exit status counts for nothing.
+  await container.exec("/solution/solve.sh", { ...task.oracle, timeoutMs: task.oracle.timeoutMs ?? DAY_MS, signal });
+  return {};
+}
+
+async function verify(input: TrialInput): Promise<Grade> {
+  const { blobs, signal } = hostBranch();
+  const { task, container } = await open(input);
+  const read = (name: string): Promise<string | undefined> =>
+    container.readFile(`/logs/verifier/${name}`, REWARD_BYTES);
+  // Emptying the folder is not enough: what wrote it may still be running, and would write it again.
+  if (input.agent === "harness" && ((await read("reward.json")) ?? (await read("reward.txt"))) !== undefined) {
+    return { reward: 0, error: "The agent wrote the reward file itself." };
+  }
+  await asRoot(container, "rm -rf /tests /logs/verifier && mkdir -p -m 777 /logs/verifier");
+  await container.putTree(blobs, task.tests, "/tests");
+  await asRoot(container, "chmod +x /tests/test.sh");
+  const options = { ...task.verifier, signal, maxOutputBytes: GRADER_OUTPUT_BYTES };
+  const ran = await container.exec("/tests/test.sh 2>&1", options);
+  const grading = { exit_code: ran.timedOut ? null : ran.exitCode, output: ran.stdout, put_back: [] };
+  if (ran.timedOut) return { reward: null, error: "The verifier ran past its time limit.", grading };
+  return { ...rewardOf(await read("reward.json"), await read("reward.txt")), grading };
+}
+
+async function agentSandbox(input: typeof TrialState.State): Promise<Pick<Sandbox, "exec">> {
+  const { task, container } = await open(input);
+  const { user, env } = task.agent;
+  return {
+    exec: (command, options) => container.exec(command, { ...options, user, env: { ...env, ...options?.env } }),
+  };
+}
+
+const FIRST_MOVE = { harness: "orient", oracle: "solve", noop: "grade" } as const;
+
+const graph = new StateGraph(TrialState)
+  .addNode("prepare", prepare)
+  .addNode("solve", solve)
+  .addNode("grade", gradingNode(verify));
+
+export const harborTrial = addAgent(graph, { next: "grade", sandbox: agentSandbox })
+  .addEdge(START, "prepare")
+  .addConditionalEdges("prepare", ({ agent }) => FIRST_MOVE[agent], Object.values(FIRST_MOVE))
+  .addEdge("solve", "grade")
+  .addEdge("grade", END);

@@ -1,0 +1,69 @@
+import { expect, onTestFinished, test } from "vitest";
+import { openClient } from "../../../src/api/client.ts";
+import { statusLine } from "../../../src/ui/tui/bars.ts";
+import { press } from "../../../src/ui/tui/keys.ts";
+import { Session } from "../../../src/ui/tui/session.ts";
+import { workbench } from "../../search/support.ts";
+import { freshDatabase, STORES } from "../../support/databases.ts";
+
+const textOf = (lines) => lines.map((line) => line.map((part) => part.text ?? part).join("")).join("\n");
+
+async function sessionOn(client, run) {
+  const session = new Session({ client, chaos: false });
+  await session.openRun(run);
+  async function keys(...names) {
+    for (const name of names) await press(session, name);
+    while (!session.list.loaded && !session.outage) await session.refresh();
+    await session.list.loadDetail();
+    return textOf(session.list.detailWindow(80, 10).rows);
+  }
+  return { session, keys };
+}
+
+test.for(STORES)("an imported trace, which has no checkpoint, opens at its finding (%s)", async (store, context) => {
+  const client = await openClient({ db: await freshDatabase(context, store) });
+  onTestFinished(() => client.close());
+  const attempt = (id) => [
+    { type: "tool_call", data: { call_id: id, name: "run_bash", arguments: { command: "make" } } },
+    { type: "tool_result", data: { call_id: id, name: "run_bash", is_error: false, exit_code: 2, output: "no rule" } },
+  ];
+  const branches = ["a", "b", "c"].map((task) => ({
+    name: task,
+    result: { task, trial: 1, status: "failed", agent: "outside", tokens: 0, cost_usd: 0, error: null, stop: null },
+    events: ["1", "2", "3", "4"].flatMap(attempt),
+  }));
+  await client.importRun({ runName: "traces", result: {}, branches });
+  const { keys } = await sessionOn(client, "traces");
+
+  expect(await keys("5")).toContain("blind_retry");
+  expect(await keys("enter")).toMatch(/^▶ call run_bash\n.*make/);
+});
+
+test("resuming at a spend cap asks for a new one, and keeps the form until it is a number", async () => {
+  const { client, search } = await workbench();
+  await search({ maxTokens: 1, limit: 1 });
+  const { session, keys } = await sessionOn(client, "search");
+
+  await keys("r", "down", ..."lots", "enter");
+  expect(session.form.problem).toContain("whole number");
+  await keys("ctrl-u", ..."900000", "enter");
+  expect(session.form).toBeUndefined();
+  expect((await client.run("search")).maxTokens).toBe(900_000);
+  expect(await client.blockers("search")).toEqual([]);
+  expect(textOf([statusLine(session)])).toContain("No worker is alive");
+});
+
+test("while the database cannot be read the rows stay, with the reason, until it can again", async () => {
+  const { client, search } = await workbench();
+  await search({ mockBench: true, budget: 1 });
+  const { session } = await sessionOn(client, "search");
+
+  client.workers = () => Promise.reject(new Error("connection refused"));
+  await session.refresh();
+  expect(session.list.items).toHaveLength(1);
+  expect(textOf([statusLine(session)])).toContain("connection refused");
+
+  delete client.workers;
+  await session.refresh();
+  expect(statusLine(session)).toEqual([]);
+});
