@@ -78,6 +78,11 @@ export interface HostContext extends BranchContext {
   pause(reason: PauseReason, message: string, key?: string): Promise<void>;
   /** Writes a long-term item now, under the fence. `undefined` removes it. */
   putItem(namespace: readonly string[], key: string, value: unknown): Promise<void>;
+  /**
+   * Runs `cleanup` when this claim ends, for any reason, before the sandbox closes and the workspace is removed. The
+   * last one added runs first. If the claim has already ended, it runs at once. An error that it throws is logged.
+   */
+  onClaimEnd(cleanup: () => void | Promise<void>): void;
   /** A passing note for whoever watches in this process. It is not stored. */
   progress(text: string): void;
 }

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { MetaHarnessError } from "../base/errors.ts";
+import { MetaHarnessError, messageOf } from "../base/errors.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { ChildChange } from "../store/operations/children.ts";
 import type { Claimed } from "../store/operations/claim.ts";
@@ -69,6 +69,8 @@ export class ClaimedBranch {
   private entries: (NewEvent | NewCheckpoint)[] = [];
   private children: ChildChange[] = [];
   private hasPendingEdits = false;
+  private readonly cleanups: (() => void | Promise<void>)[] = [];
+  private closed = false;
   private commits = 0;
   private standing: Standing;
   private queue: Promise<unknown> = Promise.resolve();
@@ -201,12 +203,29 @@ export class ClaimedBranch {
     }
   }
 
+  onClose(cleanup: () => void | Promise<void>): void {
+    this.cleanups.push(cleanup);
+    if (this.closed) void this.cleanUp();
+  }
+
   async close(): Promise<void> {
+    await this.cleanUp();
     try {
       await (await this.box?.catch(() => undefined))?.close();
     } finally {
       this.copy?.remove();
     }
+  }
+
+  private async cleanUp(): Promise<void> {
+    for (let cleanup = this.cleanups.pop(); cleanup; cleanup = this.cleanups.pop()) {
+      try {
+        await cleanup();
+      } catch (error) {
+        this.around.ports.log("warn", "a cleanup failed", { branch_id: this.row.id, error: messageOf(error) });
+      }
+    }
+    this.closed = true;
   }
 
   private async snapshot(): Promise<void> {

@@ -101,6 +101,7 @@ export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
     sandbox: async () => branch.sandbox(),
     snapshot: async () => (await branch.workspace.snapshot()).tree,
     reserve: (worstCase, options) => reserve(branch, step, worstCase, options?.fromSetAside === true),
+    onClaimEnd: (cleanup) => branch.onClose(cleanup),
     progress: (text) => around.observer.onProgress?.(row.id, text),
     async exec(command, options) {
       const signal = options?.signal ? AbortSignal.any([options.signal, step.signal]) : step.signal;
