@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
+import { lazy } from "../base/lazy.ts";
 import { Client } from "../runtime/client/client.ts";
 import { checkName } from "../runtime/definition.ts";
-import type { ClientPorts, Log, Stream } from "../runtime/ports.ts";
+import type { ClientPorts, Log, Stream, WorkerPorts } from "../runtime/ports.ts";
 import type { ArchiveSummary } from "../store/archive/format.ts";
 import { systemClock } from "../store/clock.ts";
 import { databaseLocation, openDatabase } from "../store/open.ts";
@@ -26,8 +27,25 @@ export interface WorkOptions {
   log?: Log;
 }
 
+const codeLoader = lazy(async () => {
+  const [{ loadCode }, values, { clientOver }] = await Promise.all([
+    import("../runtime/code/load.ts"),
+    import("./library.ts"),
+    import("./connect.ts"),
+  ]);
+  const connect = ({ db }: { db?: string } = {}): unknown => clientOver(() => openClient({ db }));
+  return { loadCode, library: { ...values, connect } };
+});
+
+/** Runs stored code's top level, once in a process, with this copy of the library as its `meta-harness`. */
+const loadCode: WorkerPorts["loadCode"] = async (ref, blobs) => {
+  const loader = await codeLoader();
+  return loader.loadCode(ref, blobs, loader.library);
+};
+
 /** The one client behind the CLI, the server and the library. It can also run workers in this process. */
 export class AppClient extends Client {
+  readonly loadCode = loadCode;
   private local: Promise<LocalWorkers> | undefined;
   private readonly streams = new Map<string, Stream>();
   private readonly queueing = new Set<Promise<unknown>>();
@@ -94,7 +112,9 @@ export class AppClient extends Client {
       await Promise.allSettled(this.queueing);
       return this.streams.get(branchId);
     };
-    this.local ??= import("./local-workers.ts").then(({ LocalWorkers }) => new LocalWorkers(this.base, streamOf));
+    this.local ??= import("./local-workers.ts").then(
+      ({ LocalWorkers }) => new LocalWorkers({ ...this.base, loadCode }, streamOf),
+    );
     return this.local;
   }
 }

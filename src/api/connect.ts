@@ -59,16 +59,14 @@ export interface Client {
   close(): Promise<void>;
 }
 
-/** `db` is a SQLite path or a Postgres URL, with the CLI's defaults. The database is opened on first use. */
-export function connect({ db }: { db?: string } = {}): Client {
+/** The library's client, over one that is opened on first use. */
+export function clientOver(openClient: () => Promise<AppClient>): Client {
   let opening: Promise<AppClient> | undefined;
   function open(): Promise<AppClient> {
-    opening ??= import("./client.ts")
-      .then(({ openClient }) => openClient({ db }))
-      .catch((error: unknown) => {
-        opening = undefined;
-        throw error;
-      });
+    opening ??= openClient().catch((error: unknown) => {
+      opening = undefined;
+      throw error;
+    });
     return opening;
   }
 
@@ -107,7 +105,7 @@ export function connect({ db }: { db?: string } = {}): Client {
     async fork(checkpoint, { mods, update, name, workflow: file } = {}) {
       const client = await open();
       const blobs = file !== undefined && client.blobsFor((await client.checkpoint(checkpoint)).runId);
-      const workflow = blobs ? await (await starting()).storeWorkflow(blobs, file, {}) : undefined;
+      const workflow = blobs ? await (await starting()).storeWorkflow(client, blobs, file, {}) : undefined;
       return (await client.fork(checkpoint, { mods, update, name, workflow }))[0] as Branch;
     },
     work: async (options) => (await open()).work(options),

@@ -1,18 +1,10 @@
 import { hostname } from "node:os";
-import { lazy } from "../base/lazy.ts";
 import type { Log, WorkerPorts } from "../runtime/ports.ts";
 import { currentProcess, processState } from "../sandbox/host-process.ts";
 import { scratchFolder } from "../sandbox/scratch.ts";
 import type { HeartbeatKeeper } from "./heartbeat/keeper.ts";
 
-type ClientSide = Pick<WorkerPorts, "database" | "clock" | "random" | "builtins" | "location">;
-
-const loader = lazy(() => Promise.all([import("../runtime/code/load.ts"), import("./library.ts")]));
-
-export const loadUserCode: WorkerPorts["loadCode"] = async (ref, blobs) => {
-  const [{ loadCode }, api] = await loader();
-  return loadCode(ref, blobs, api);
-};
+type ClientSide = Pick<WorkerPorts, "database" | "clock" | "random" | "builtins" | "location" | "loadCode">;
 
 /** The real world, for a worker in this process. */
 export function workerPorts(base: ClientSide, keeper: HeartbeatKeeper, log: Log): WorkerPorts {
@@ -26,7 +18,6 @@ export function workerPorts(base: ClientSide, keeper: HeartbeatKeeper, log: Log)
       isDead: (identity) => processState(identity) === "dead",
     },
     startHeartbeat: (worker) => keeper.start(worker, log),
-    loadCode: loadUserCode,
     openSandbox: async (spec, folder) => (await import("../sandbox/open.ts")).openSandbox(spec, folder),
     async openWorkspace(blobs, tree) {
       const { WorkingCopy } = await import("../workspace/working-copy.ts");

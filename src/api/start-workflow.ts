@@ -9,7 +9,6 @@ import type { Blobs } from "../store/blobs.ts";
 import { runNamed } from "../store/operations/resolve.ts";
 import type { Branch } from "../store/records.ts";
 import type { AppClient } from "./client.ts";
-import { loadUserCode } from "./ports.ts";
 
 const bundler = lazy(() => import("../runtime/code/store-code.ts"));
 
@@ -30,22 +29,23 @@ export interface RunOptions {
   stepTimeoutMs?: number;
 }
 
-interface Manners {
+interface LoadOptions {
   /** Runs the file's top level now, so that a broken one is refused before anything is queued. */
   loadFirst?: boolean;
   note?(text: string): void;
 }
 
 export async function storeWorkflow(
+  client: AppClient,
   blobs: Blobs,
   file: string,
-  { include, loadFirst, note }: Pick<RunOptions, "include"> & Manners,
+  { include, loadFirst, note }: Pick<RunOptions, "include"> & LoadOptions,
 ): Promise<WorkflowRef> {
   const { storeCode } = await bundler();
   const { workflow, included } = await storeCode(blobs, file, { include, fallbackModules: assetPath("node_modules") });
   if (included.length > 0)
     note?.(`Stored with the code: ${included.slice(0, 5).join(", ")}${included.length > 5 ? ", …" : ""}`);
-  if (loadFirst) await loadUserCode(workflow, blobs);
+  if (loadFirst) await client.loadCode(workflow, blobs);
   return workflow;
 }
 
@@ -60,7 +60,7 @@ export async function storeWorkspace(
   client: AppClient,
   blobs: Blobs,
   folder: string,
-  { note }: Manners,
+  { note }: LoadOptions,
 ): Promise<string> {
   const { snapshotFolder } = await import("../workspace/snapshot.ts");
   const ignore = (await ownPaths(client))
@@ -76,11 +76,11 @@ async function startRun(
   client: AppClient,
   file: string,
   input: unknown,
-  options: RunOptions & Manners,
+  options: RunOptions & LoadOptions,
 ): Promise<Branch> {
   const { config, fresh, stepTimeoutMs, sandbox: mode, image } = options;
   const draft = client.draft();
-  const workflow = await storeWorkflow(draft.blobs, file, options);
+  const workflow = await storeWorkflow(client, draft.blobs, file, options);
   const request: StartRequest = {
     draft,
     workflow,
@@ -113,7 +113,7 @@ export async function startWorkflow(
   client: AppClient,
   file: string,
   input: unknown,
-  options: RunOptions & Manners,
+  options: RunOptions & LoadOptions,
 ): Promise<Branch> {
   const { thread, runName, config } = options;
   if (thread === undefined) return startRun(client, file, input, options);
@@ -123,7 +123,7 @@ export async function startWorkflow(
   }
   const last = options.fresh ? undefined : await findThread(client, thread);
   if (last) {
-    const workflow = await storeWorkflow(client.blobsFor(last.runId), file, options);
+    const workflow = await storeWorkflow(client, client.blobsFor(last.runId), file, options);
     return client.nextTurn(last.branchId, { input, config, workflow });
   }
   return startRun(client, file, input, options).catch((error: unknown) => {

@@ -4,7 +4,6 @@ import { spendOf } from "../evaluators/builtin/spend.ts";
 import { type ChildOutcome, hostBranch } from "../runtime/branch-context.ts";
 import { readHarborTask } from "../tasks/harbor.ts";
 import { readTask, sandboxFor, solvedTree } from "../tasks/task.ts";
-import { TOO_LARGE } from "../workspace/limits.ts";
 import { asTrial, trialResultIn } from "./read.ts";
 import { type Trial, type TrialResult, unscoredResult } from "./result.ts";
 import type { TrialInput } from "./settings.ts";
@@ -65,7 +64,7 @@ async function resultOf(outcome: ChildOutcome): Promise<TrialResult> {
   const stop = outcome.status === "cancelled" ? "cancelled" : null;
   const result = { ...unscoredResult(input, outcome.error), ...spendOf(effects), stop };
   // No checkpoint can hold such a workspace, so the trial could not record this failure of its agent itself.
-  return outcome.error.startsWith(TOO_LARGE)
+  return outcome.code === "workspace_too_large"
     ? { ...result, status: "failed", reward: 0, stop: "harness_error" }
     : result;
 }

@@ -7,6 +7,6 @@ export const PRESENTERS: Record<string, () => Promise<Presenter>> = {
   trial: async () => (await import("./presenters/evaluate.ts")).trialPresenter,
   "harbor-trial": async () => (await import("./presenters/evaluate.ts")).trialPresenter,
   "tasks-check": async () => (await import("./presenters/evaluate.ts")).checkPresenter,
-  solve: async () => (await import("./solve.ts")).solvePresenter,
+  solve: async () => (await import("./presenters/solve.ts")).solvePresenter,
   refine: async () => (await import("./presenters/refine.ts")).refinePresenter,
 };

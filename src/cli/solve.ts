@@ -1,19 +1,15 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { checkHarness } from "../agent/harness/load.ts";
 import type { SolveValues } from "../agent/solve.ts";
 import type { AgentInput, AgentOutcome } from "../agent/state.ts";
 import { storeWorkspace } from "../api/start-workflow.ts";
 import { InputError } from "../base/errors.ts";
 import { startingHarnessPath } from "../demo/variants.ts";
-import { isFixtureModel, type ModelOptions, resolveModel } from "../model/spec.ts";
+import { type ModelOptions, resolveModel } from "../model/spec.ts";
 import { checkSandbox } from "../sandbox/open.ts";
 import type { SandboxMode } from "../sandbox/sandbox.ts";
 import { resolveHarness } from "../search/resolve-harness.ts";
-import { describeEvent, isTrajectoryEvent } from "../traces/trajectory.ts";
-import { oneLine, shellQuote } from "../ui/output.ts";
 import type { Cli } from "./action.ts";
-import { foreground, type Presenter } from "./foreground.ts";
+import { foreground } from "./foreground.ts";
 
 export interface SolveOptions extends Partial<ModelOptions> {
   workspace: string;
@@ -65,36 +61,3 @@ export async function solve(cli: Cli, instruction: string, options: SolveOptions
   const outcome = ((await client.status(started.branchId)).result as SolveValues | null)?.outcome;
   if (outcome && fellShort(outcome)) process.exitCode = 1;
 }
-
-function account({ stop, error, turns, verified, tokens, usage }: AgentOutcome): string {
-  const ending = error ? `Stopped: ${error}` : stop === "turn_limit" ? "Ran out of turns." : "Finished.";
-  const tests = verified === null ? "No tests were run." : verified ? "The tests pass." : "The tests fail.";
-  const cost = usage.costUsd === null ? "cost unknown" : `$${usage.costUsd.toFixed(4)}`;
-  return `${ending} ${tests} ${turns} turns, ${tokens} tokens, ${cost}.`;
-}
-
-export const solvePresenter: Presenter = {
-  progress(event) {
-    if (!isTrajectoryEvent(event) || (event.type !== "tool_call" && event.type !== "verify")) return undefined;
-    const { title, body } = describeEvent(event);
-    return oneLine(event.type === "verify" ? title : `${title} ${body}`);
-  },
-
-  async summary(cli, branch) {
-    const { outcome, patch, model } = (branch.result ?? {}) as Partial<SolveValues>;
-    if (!outcome || !model) return { text: `${branch.name} is ${branch.status}.` };
-    const { name } = await (await cli.client()).run(branch.runId);
-    const lines = [`${account(outcome)}${isFixtureModel(model) ? " (fixture: the scripted model)" : ""}`];
-    if (patch) {
-      // What is printed has its control characters defused, so only the file is sure to apply.
-      const path = join("runs", name, branch.kind === "root" ? "solve.patch" : `solve-${branch.branchId}.patch`);
-      mkdirSync(join("runs", name), { recursive: true });
-      writeFileSync(path, patch);
-      lines.unshift(patch);
-      lines.push(`Apply it in the workspace with: git apply ${shellQuote(join(process.cwd(), path))}`);
-    } else {
-      lines.push("No file was changed.");
-    }
-    return { text: lines.join("\n"), next: ["events", name] };
-  },
-};

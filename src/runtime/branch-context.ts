@@ -5,6 +5,7 @@ import type { Blobs } from "../store/blobs.ts";
 import type { Lease } from "../store/operations/commit.ts";
 import type { PauseReason, Spend } from "../store/records.ts";
 import type { Reader } from "./client-api.ts";
+import type { BuiltinName, ChildId } from "./workflow.ts";
 
 /** A `defineWorkflow` value, a graph that the workflow's file exports, or the name of such an export. */
 export type Spawnable = object | string;
@@ -29,8 +30,8 @@ export interface BranchContext {
    * The results of children, named by id or key; throws if one failed. While they run the branch waits
    * without a slot, and the step that called this runs again when they have ended.
    */
-  join<Result = unknown>(child: string): Promise<Result>;
-  join<Result = unknown>(children: readonly string[]): Promise<Result[]>;
+  join<Result = unknown>(child: ChildId<Result>): Promise<Result>;
+  join<Result = unknown>(children: readonly ChildId<Result>[]): Promise<Result[]>;
 }
 
 export interface ChildOptions {
@@ -44,7 +45,8 @@ export interface ChildOptions {
 
 export type ChildOutcome<Result = unknown> =
   | { branchId: string; status: "completed"; result: Result }
-  | { branchId: string; status: "failed" | "cancelled"; error: string };
+  /** `code` is that of the `MetaHarnessError` that brought the child down, if one did. */
+  | { branchId: string; status: "failed" | "cancelled"; error: string; code?: string };
 
 export interface Reservation {
   /** Replaces the worst case by what was really spent. */
@@ -52,17 +54,23 @@ export interface Reservation {
 }
 
 /** What the built-in workflows get beyond users' workflows. It is not public, so it is free to change. */
-export interface HostContext extends BranchContext {
+export interface HostContext extends Omit<BranchContext, "spawn"> {
   readonly name: string;
   readonly blobs: Blobs;
   /** The SQLite file's absolute path, or the Postgres URL: what to keep from an outside program. */
   readonly database: string;
   /** Reads the store, other runs included. Keep what you read in the step's result: it may differ next time. */
   readonly reader: Reader;
-  /** A string names a built-in. */
-  spawn(key: string, workflow: Spawnable, input?: unknown, options?: ChildOptions): Promise<string>;
+  spawn<Input, Result>(
+    key: string,
+    workflow: BuiltinName<Input, Result>,
+    input: NoInfer<Input>,
+    options?: ChildOptions,
+  ): Promise<ChildId<Result>>;
+  /** Unchecked: for a built-in whose name is only known at run time. */
+  spawn(key: string, workflow: string, input?: unknown, options?: ChildOptions): Promise<string>;
   /** As `join`, but a child's failure is an outcome, not an error. */
-  settle<Result = unknown>(children: readonly string[]): Promise<ChildOutcome<Result>[]>;
+  settle<Result = unknown>(children: readonly ChildId<Result>[]): Promise<ChildOutcome<Result>[]>;
   /** The workspace's tree as it is now. */
   snapshot(): Promise<string>;
   /** The sandbox behind `exec`: opened on first use, closed with the claim. */
@@ -108,5 +116,5 @@ export function hostBranch(): HostContext {
 
 /** The branch that runs the calling step or node. */
 export function currentBranch(): BranchContext {
-  return hostBranch();
+  return hostBranch() as BranchContext;
 }

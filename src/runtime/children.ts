@@ -1,12 +1,13 @@
 import { MetaHarnessError } from "../base/errors.ts";
 import { hashOf } from "../store/blobs.ts";
 import { type Child, type ChildChange, findChildren, resultsOf } from "../store/operations/children.ts";
-import type { BranchRow } from "../store/operations/rows.ts";
+import { type BranchRow, failureOf } from "../store/operations/rows.ts";
 import { isEnded } from "../store/records.ts";
 import type { ChildOptions, ChildOutcome, Spawnable } from "./branch-context.ts";
 import type { ClaimedBranch } from "./claimed-branch.ts";
 import type { WorkflowRef } from "./client-api.ts";
 import { asName, builtinRef, define, inheritanceFrom, packInput, specOf } from "./definition.ts";
+import type { BuiltinName } from "./workflow.ts";
 
 export const MAX_KEY_LENGTH = 400;
 
@@ -23,7 +24,8 @@ export function checkKey(key: unknown, what: string): void {
 function refOf(branch: ClaimedBranch, workflow: Spawnable): WorkflowRef {
   const own = branch.spec.workflow;
   if (branch.code && "code" in own) return { ...own, export: branch.code.exportOf(workflow) };
-  if (typeof workflow === "string") return builtinRef(branch.around.ports.builtins, workflow);
+  if (typeof workflow === "string" || "builtin" in workflow)
+    return builtinRef(branch.around.ports.builtins, workflow as string | BuiltinName);
   throw new MetaHarnessError("bad_child", "A built-in workflow spawns other built-ins by name.");
 }
 
@@ -125,7 +127,7 @@ export async function settleChildren(
   const outcomes = ended.map(({ id: branchId, status, error }, index): ChildOutcome => {
     if (status === "completed") return { branchId, status, result: results[index] };
     return status === "failed"
-      ? { branchId, status, error: JSON.parse(error as string) }
+      ? { branchId, status, ...failureOf(error as string) }
       : { branchId, status: "cancelled", error: "It was cancelled." };
   });
   return { outcomes };

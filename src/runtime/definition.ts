@@ -4,7 +4,7 @@ import type { Inheritance } from "../store/operations/children.ts";
 import type { Definition } from "../store/operations/create.ts";
 import type { Packer } from "../store/values/pack.ts";
 import type { WorkflowRef } from "./client-api.ts";
-import type { Builtin } from "./workflow.ts";
+import type { Builtin, BuiltinName } from "./workflow.ts";
 
 /** What any worker needs, beside the input, to run a branch. */
 export interface BranchSpec {
@@ -32,7 +32,8 @@ export const specOf = ({ spec }: Pick<Definition, "spec">): BranchSpec => JSON.p
 
 export const needsOf = (ref: WorkflowRef): string => ("builtin" in ref ? `${ref.builtin}@${ref.version}` : USER_CODE);
 
-export function builtinRef(builtins: readonly Builtin[], name: string): WorkflowRef {
+export function builtinRef(builtins: readonly Builtin[], given: string | BuiltinName): WorkflowRef {
+  const name = typeof given === "string" ? given : given.builtin;
   const builtin = builtins.findLast((candidate) => candidate.name === name);
   if (!builtin) throw new InputError("unknown_workflow", `There is no built-in workflow ${JSON.stringify(name)}.`);
   return { builtin: name, version: builtin.version };

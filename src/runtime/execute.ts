@@ -65,7 +65,7 @@ async function giveUp(branch: ClaimedBranch, thrown: unknown): Promise<Outcome> 
   const outcome: Outcome =
     cause instanceof HandedBack || cause instanceof Unavailable
       ? { status: "created", cause: cause instanceof HandedBack ? cause.reason : "shutdown" }
-      : { status: "failed", error: describe(cause) };
+      : { status: "failed", error: describe(cause), code: cause instanceof MetaHarnessError ? cause.code : undefined };
   if (stopped) await branch.abandon(outcome);
   else await branch.finish(outcome, branch.savesOnFailure).catch(() => branch.abandon(outcome));
   if (outcome.status === "failed" && cause instanceof Error) {

@@ -4,7 +4,7 @@ import type { ChildChange } from "../store/operations/children.ts";
 import type { NewEvent } from "../store/operations/commit.ts";
 import { itemChange } from "../store/operations/items.ts";
 import type { Spend } from "../store/records.ts";
-import type { ChildOutcome, HostContext, Reservation } from "./branch-context.ts";
+import type { ChildOptions, ChildOutcome, HostContext, Reservation, Spawnable } from "./branch-context.ts";
 import { settleChildren, spawnChild } from "./children.ts";
 import type { ClaimedBranch } from "./claimed-branch.ts";
 import { StoreReader } from "./client/reader.ts";
@@ -97,7 +97,8 @@ export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
     },
     settle,
     join: join as HostContext["join"],
-    spawn: (key, workflow, input, options) => spawnChild(branch, step.children, { ...options, key, workflow, input }),
+    spawn: (key: string, workflow: Spawnable, input: unknown, options?: ChildOptions) =>
+      spawnChild(branch, step.children, { ...options, key, workflow, input }),
     sandbox: async () => branch.sandbox(),
     snapshot: async () => (await branch.workspace.snapshot()).tree,
     reserve: (worstCase, options) => reserve(branch, step, worstCase, options?.fromSetAside === true),

@@ -37,6 +37,20 @@ export function isWorkflow(value: unknown): value is Workflow {
   return (value as Partial<Workflow> | null)?.kind === "meta-harness/workflow";
 }
 
+declare const TYPES: unique symbol;
+
+/** Names a built-in workflow, and carries the types of its input and result for `spawn`, `join` and `settle`. */
+export interface BuiltinName<Input = never, Result = unknown> {
+  readonly builtin: string;
+  readonly [TYPES]?: (input: Input) => Result;
+}
+
+/** Declare it beside the input's type and apart from the workflow's code, which a parent then need not load. */
+export const builtinName = <Input, Result>(builtin: string): BuiltinName<Input, Result> => ({ builtin });
+
+/** A child's id or key. One that `spawn` gave knows the type of the child's result. */
+export type ChildId<Result = unknown> = string & { readonly [TYPES]?: Result };
+
 /** A workflow that ships with the product. Raise `version` when stored branches could not run on the new code. */
 export interface Builtin {
   name: string;

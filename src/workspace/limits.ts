@@ -6,9 +6,6 @@ const MAX_GIB = 16;
 /** Leaves room, under Linux's 4,096, for the folder that a tree is restored into. */
 export const MAX_PATH_BYTES = 3_500;
 
-/** How the error starts. A failed branch keeps its error's message and not its code. */
-export const TOO_LARGE = "The workspace holds more than";
-
 export const IGNORE_FILE = ".meta-harnessignore";
 
 /** Counts a walk over a folder or a tree, and ends one that is past the limits before any content is read. */
@@ -27,7 +24,7 @@ export class SizeCheck {
     const at = path.slice(this.prefix.length);
     throw new InputError(
       "workspace_too_large",
-      `${TOO_LARGE} ${limit}, reached at ${at}. List what need not be kept in ${IGNORE_FILE}.`,
+      `The workspace holds more than ${limit}, reached at ${at}. List what need not be kept in ${IGNORE_FILE}.`,
     );
   }
 }

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { currentBranch } from "../../src/runtime/branch-context.ts";
-import { defineWorkflow } from "../../src/runtime/workflow.ts";
+import { MetaHarnessError } from "../../src/base/errors.ts";
+import { currentBranch, hostBranch } from "../../src/runtime/branch-context.ts";
+import { builtinName, defineWorkflow } from "../../src/runtime/workflow.ts";
 import { STORES } from "../support/databases.ts";
 import { runtime } from "../support/runtime.ts";
 
@@ -72,3 +73,16 @@ describe.each(STORES.flatMap((store) => Object.keys(PARENTS).map((where) => [whe
     });
   },
 );
+
+test("a built-in learns the code of the error that brought its child down", async (context) => {
+  const child = defineWorkflow((_, ctx) =>
+    ctx.step("work", () => Promise.reject(new MetaHarnessError("full", "No room."))),
+  );
+  const parent = defineWorkflow((_, ctx) =>
+    ctx.step("fan", async () => hostBranch().settle([await hostBranch().spawn("one", builtinName("child"), null)])),
+  );
+  const { run, client } = await runtime(context, "sqlite", { parent, child });
+  const [outcome] = (await run("parent")).result;
+  expect(outcome).toMatchObject({ status: "failed", error: "No room.", code: "full" });
+  expect((await client.status(outcome.branchId)).error).toBe("No room.");
+});

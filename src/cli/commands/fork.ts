@@ -49,7 +49,7 @@ export const forkCommand = new Command("fork")
       const workflow =
         options.workflow === undefined
           ? undefined
-          : await (await import("../../api/start-workflow.ts")).storeWorkflow(blobs, options.workflow, {
+          : await (await import("../../api/start-workflow.ts")).storeWorkflow(client, blobs, options.workflow, {
               include: options.include,
               loadFirst: !options.detach,
             });

@@ -1,7 +1,7 @@
 import { MetaHarnessError, messageOf } from "../../base/errors.ts";
 import { sleep } from "../../store/clock.ts";
 import { previousResult } from "../../store/operations/state.ts";
-import { type HostContext, runningStep } from "../branch-context.ts";
+import { type BranchContext, type HostContext, runningStep } from "../branch-context.ts";
 import { checkKey } from "../children.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
 import { startDeadline } from "../deadline.ts";
@@ -262,10 +262,10 @@ class StepRun {
   }
 
   /** Inside a step, `ctx.spawn` and `ctx.join` are that step's own. */
-  private async onHost<Result>(name: string, use: (host: HostContext) => Promise<unknown>): Promise<Result> {
+  private async onHost<Result>(name: string, use: (host: BranchContext) => Promise<unknown>): Promise<Result> {
     const running = runningStep.getStore();
-    if (running?.isStep) return use(running.context()) as Promise<Result>;
-    return this.once(this.keyFor(`#${name}`), false, ({ step }) => use(contextOf(this.branch, step)));
+    if (running?.isStep) return use(running.context() as BranchContext) as Promise<Result>;
+    return this.once(this.keyFor(`#${name}`), false, ({ step }) => use(contextOf(this.branch, step) as BranchContext));
   }
 
   private suspendIfStuck(): void {

@@ -1,6 +1,6 @@
 import type { Status } from "../records.ts";
 import { all, notify, one, sql, type Tx } from "../sql.ts";
-import { type BranchRow, branchRow, type LockedRun } from "./rows.ts";
+import { type BranchRow, branchRow, failureText, type LockedRun } from "./rows.ts";
 
 const NEXT: Record<Status, readonly Status[]> = {
   created: ["running", "cancelled"],
@@ -48,16 +48,17 @@ export function* release(run: LockedRun, branch: Movable, cause: string): Tx<voi
 
 export type Ending =
   | { status: "completed" /** Packed. */; result: string }
-  | { status: "failed"; error: string }
+  | { status: "failed"; error: string; code?: string }
   | { status: "cancelled" };
 
 export function* end(run: LockedRun, branch: Movable, ending: Ending): Tx<void> {
   assertMove(branch.status, ending.status);
   const result = ending.status === "completed" ? ending.result : null;
   const error = ending.status === "failed" ? ending.error : undefined;
+  const failure = ending.status === "failed" ? failureText(ending) : null;
   yield sql`
     UPDATE branches SET status = ${ending.status}, fence = fence + ${ending.status === "cancelled" ? 1 : 0},
-      result = ${result}, error = ${error === undefined ? null : JSON.stringify(error)}, ended_at = ${run.now},
+      result = ${result}, error = ${failure}, ended_at = ${run.now},
       queue_rank = NULL, owner = NULL, owner_process = NULL, lease_expires_at = NULL,
       wait_reason = NULL, requests = NULL, wake_at = NULL
     WHERE id = ${branch.id}`;

@@ -1,7 +1,7 @@
 import type { Branch, BranchSummary, Checkpoint, Run, Status, WaitRequest } from "../records.ts";
 import { all, type Tx, UNBOUNDED } from "../sql.ts";
 import { readValues } from "../values/pack.ts";
-import { type BranchRow, type CheckpointRow, requestsOf } from "./rows.ts";
+import { type BranchRow, type CheckpointRow, failureOf, requestsOf } from "./rows.ts";
 
 export interface Page {
   limit?: number;
@@ -63,7 +63,7 @@ export const toSummary = (row: BranchRow): BranchSummary => ({
   headCheckpointId: row.head_id,
   step: row.head_step,
   forkable: row.forkable === 1,
-  error: row.error === null ? null : JSON.parse(row.error),
+  error: row.error === null ? null : failureOf(row.error).error,
   createdAt: row.created_at,
   endedAt: row.ended_at,
 });

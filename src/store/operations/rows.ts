@@ -67,6 +67,21 @@ export interface StoredRequest {
   value: string;
 }
 
+/** Why a branch failed. `code` is set if the cause was one of our own errors. */
+export interface Failure {
+  error: string;
+  code?: string;
+}
+
+/** A branch's `error` column holds the message as JSON, or an object if there is a code too. */
+export const failureText = ({ error, code }: Failure): string =>
+  JSON.stringify(code === undefined ? error : { error, code });
+
+export function failureOf(text: string): Failure {
+  const stored: string | Failure = JSON.parse(text);
+  return typeof stored === "string" ? { error: stored } : stored;
+}
+
 export const requestsOf = (branch: Pick<BranchRow, "requests">): StoredRequest[] => JSON.parse(branch.requests ?? "[]");
 
 export type Located = Pick<BranchRow, "id" | "head_id">;

@@ -1,0 +1,41 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { SolveValues } from "../../agent/solve.ts";
+import type { AgentOutcome } from "../../agent/state.ts";
+import { isFixtureModel } from "../../model/spec.ts";
+import { describeEvent, isTrajectoryEvent } from "../../traces/trajectory.ts";
+import { oneLine, shellQuote } from "../../ui/output.ts";
+import type { Presenter } from "../foreground.ts";
+
+function account({ stop, error, turns, verified, tokens, usage }: AgentOutcome): string {
+  const ending = error ? `Stopped: ${error}` : stop === "turn_limit" ? "Ran out of turns." : "Finished.";
+  const tests = verified === null ? "No tests were run." : verified ? "The tests pass." : "The tests fail.";
+  const cost = usage.costUsd === null ? "cost unknown" : `$${usage.costUsd.toFixed(4)}`;
+  return `${ending} ${tests} ${turns} turns, ${tokens} tokens, ${cost}.`;
+}
+
+export const solvePresenter: Presenter = {
+  progress(event) {
+    if (!isTrajectoryEvent(event) || (event.type !== "tool_call" && event.type !== "verify")) return undefined;
+    const { title, body } = describeEvent(event);
+    return oneLine(event.type === "verify" ? title : `${title} ${body}`);
+  },
+
+  async summary(cli, branch) {
+    const { outcome, patch, model } = (branch.result ?? {}) as Partial<SolveValues>;
+    if (!outcome || !model) return { text: `${branch.name} is ${branch.status}.` };
+    const { name } = await (await cli.client()).run(branch.runId);
+    const lines = [`${account(outcome)}${isFixtureModel(model) ? " (fixture: the scripted model)" : ""}`];
+    if (patch) {
+      // What is printed has its control characters defused, so only the file is sure to apply.
+      const path = join("runs", name, branch.kind === "root" ? "solve.patch" : `solve-${branch.branchId}.patch`);
+      mkdirSync(join("runs", name), { recursive: true });
+      writeFileSync(path, patch);
+      lines.unshift(patch);
+      lines.push(`Apply it in the workspace with: git apply ${shellQuote(join(process.cwd(), path))}`);
+    } else {
+      lines.push("No file was changed.");
+    }
+    return { text: lines.join("\n"), next: ["events", name] };
+  },
+};
