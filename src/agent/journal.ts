@@ -1,4 +1,4 @@
-import { hashOf } from "../store/blobs.ts";
+import { hashOf } from "../base/hash.ts";
 import type { ModelRequest } from "./harness/define.ts";
 import type { Effect, Stage } from "./state.ts";
 

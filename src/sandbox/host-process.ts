@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { hashOf } from "../store/blobs.ts";
+import { hashOf } from "../base/hash.ts";
 
 export const HAS_PROC = process.platform === "linux";
 

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "../base/errors.ts";
+import { hashOf } from "../base/hash.ts";
 import { fixtureTasksPath, loadTasks, type Preparation } from "../benchmark/prepare.ts";
 import type { EvaluationSettings } from "../benchmark/settings.ts";
 import { planGate } from "../gate/plan.ts";
-import { type BlobReader, hashOf } from "../store/blobs.ts";
+import type { BlobReader } from "../store/blobs.ts";
 import { readTask, type StoredTask } from "../tasks/task.ts";
 import type { Holdout } from "./settings.ts";
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MetaHarnessError, messageOf } from "../base/errors.ts";
+import { hashOf } from "../base/hash.ts";
 import type { BenchmarkInput } from "../benchmark/settings.ts";
 import { takeLook } from "../gate/gate.ts";
 import { gateSpend } from "../gate/plan.ts";
 import { signedPoints } from "../gate/words.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
-import { hashOf } from "../store/blobs.ts";
 import { actualDelta, type Candidate, type CandidateScore, isScored, type ScoredCandidate } from "./candidate.ts";
 import { announce } from "./events.ts";
 import { frontierOf } from "./frontier.ts";

@@ -1,6 +1,7 @@
+import { hashOf } from "../base/hash.ts";
 import { type BenchmarkResult, TRIAL_RESULT, type Trial } from "../benchmark/result.ts";
 import type { Reader } from "../runtime/client-api.ts";
-import { type Blobs, hashOf } from "../store/blobs.ts";
+import type { Blobs } from "../store/blobs.ts";
 import type { Event } from "../store/records.ts";
 import { toJson } from "../store/wire.ts";
 import { TRAJECTORY_TYPES } from "../traces/trajectory.ts";

@@ -1,5 +1,3 @@
-import { createHash } from "node:crypto";
-
 /** Larger content is stored as several blobs, so that it can be streamed. */
 export const MAX_BLOB_BYTES = 128 * 1024 * 1024;
 
@@ -17,6 +15,4 @@ export interface Blobs extends BlobReader {
   put(bytes: Uint8Array): Promise<string>;
 }
 
-export function hashOf(content: Uint8Array | string): string {
-  return createHash("sha256").update(content).digest("hex");
-}
+export { hashOf } from "../base/hash.ts";

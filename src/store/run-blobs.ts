@@ -1,5 +1,6 @@
 import { MetaHarnessError } from "../base/errors.ts";
-import { type Blobs, hashOf, MAX_BLOB_BYTES } from "./blobs.ts";
+import { hashOf } from "../base/hash.ts";
+import { type Blobs, MAX_BLOB_BYTES } from "./blobs.ts";
 import { type BlobRow, contentOf, readBlobs, toBlobRow } from "./operations/blobs.ts";
 import type { Store } from "./store.ts";
 import { Packer } from "./values/pack.ts";

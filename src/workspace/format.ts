@@ -2,7 +2,8 @@
 // names, so that a change in a folder of any size rewrites a few small blobs. Equal folders have equal hashes.
 
 import { MetaHarnessError } from "../base/errors.ts";
-import { type BlobReader, type Blobs, hashOf } from "../store/blobs.ts";
+import { hashOf } from "../base/hash.ts";
+import type { BlobReader, Blobs } from "../store/blobs.ts";
 
 /** A file up to this size is one blob. A larger one is a list of blobs of this size. */
 export const CHUNK_BYTES = 1024 * 1024;

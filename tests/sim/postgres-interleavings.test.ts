@@ -2,7 +2,7 @@
 // statement by statement, and whatever comes of it must be what running one operation after the other gives.
 import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
-import { hashOf } from "../../src/store/blobs.ts";
+import { hashOf } from "../../src/base/hash.ts";
 import { systemClock } from "../../src/store/clock.ts";
 import { openDatabase } from "../../src/store/open.ts";
 import { toBlobRow, writeBlobs } from "../../src/store/operations/blobs.ts";

@@ -2,7 +2,7 @@ import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import "../../src/runtime/graph/langchain-classes.ts";
-import { hashOf } from "../../src/store/blobs.ts";
+import { hashOf } from "../../src/base/hash.ts";
 import { decode } from "../../src/store/values/decode.ts";
 import { encode, MAX_VALUE_BYTES } from "../../src/store/values/encode.ts";
 import { Packer } from "../../src/store/values/pack.ts";

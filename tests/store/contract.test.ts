@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from "vitest";
+import { hashOf } from "../../src/base/hash.ts";
 import { check } from "../../src/runtime/client/check.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
-import { hashOf } from "../../src/store/blobs.ts";
 import { PostgresConnection } from "../../src/store/drivers/postgres-connection.ts";
 import { toBlobRow } from "../../src/store/operations/blobs.ts";
 import { claim, findWork, listRunning, reconcile } from "../../src/store/operations/claim.ts";

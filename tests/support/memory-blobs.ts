@@ -1,4 +1,4 @@
-import { hashOf } from "../../src/store/blobs.ts";
+import { hashOf } from "../../src/base/hash.ts";
 
 /** One run's blobs, in memory. It counts what passes, so that a test can see what an operation cost. */
 export function memoryBlobs() {

@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import { InputError } from "../../base/errors.ts";
+import { hashOf } from "../../base/hash.ts";
 import type { Memory, StoredMemory } from "../../search/memory.ts";
 import { listMemories, MEMORY_NAMESPACE, searchMemories } from "../../search/memory.ts";
-import { hashOf } from "../../store/blobs.ts";
 import { oneLine } from "../../ui/output.ts";
 import { action, type Cli, wholeNumber } from "../action.ts";
 

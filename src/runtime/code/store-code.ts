@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { InputError } from "../../base/errors.ts";
-import { type Blobs, hashOf } from "../../store/blobs.ts";
+import { hashOf } from "../../base/hash.ts";
+import type { Blobs } from "../../store/blobs.ts";
 import { buildTree, type FileSpec } from "../../workspace/tree.ts";
 import type { WorkflowRef } from "../client-api.ts";
 import { bundle } from "./bundle.ts";

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { GraphInterrupt, getConfig, InMemoryStore, type StreamMode } from "@langchain/langgraph";
-import { hashOf } from "../../store/blobs.ts";
+import { hashOf } from "../../base/hash.ts";
 import { type HostContext, runningStep } from "../branch-context.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
 import { startDeadline } from "../deadline.ts";

@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
 import { InputError } from "../../base/errors.ts";
+import { hashOf } from "../../base/hash.ts";
 import { overshootOf, SPEND_OVERSHOOT } from "../../evaluators/external/spend.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import { runProgram } from "../../sandbox/program.ts";
 import type { ExecResult } from "../../sandbox/sandbox.ts";
 import { removeFolder, scratchFolder } from "../../sandbox/scratch.ts";
-import { type Blobs, hashOf } from "../../store/blobs.ts";
+import type { Blobs } from "../../store/blobs.ts";
 import type { PauseReason, Spend } from "../../store/records.ts";
 import { restoreTree } from "../../workspace/restore.ts";
 import { snapshotFolder } from "../../workspace/snapshot.ts";

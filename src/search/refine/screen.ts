@@ -1,8 +1,8 @@
 import { type AgentValues, cutAt, type Prefix } from "../../agent/state.ts";
+import { hashOf } from "../../base/hash.ts";
 import { scoreOf, type Trial } from "../../benchmark/result.ts";
 import { collectTrials, spawnTrial } from "../../benchmark/spawn.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
-import { hashOf } from "../../store/blobs.ts";
 import type { StoredTask } from "../../tasks/task.ts";
 import { copyTree } from "../../workspace/tree.ts";
 import type { RefineSettings, Rescues, Screening, Site } from "./state.ts";

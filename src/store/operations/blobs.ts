@@ -1,6 +1,7 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { MetaHarnessError } from "../../base/errors.ts";
-import { hashOf, MAX_BLOB_BYTES } from "../blobs.ts";
+import { hashOf } from "../../base/hash.ts";
+import { MAX_BLOB_BYTES } from "../blobs.ts";
 import { all, list, sql, type Tx } from "../sql.ts";
 import { unlessPruned } from "./rows.ts";
 
