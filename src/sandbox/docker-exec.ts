@@ -5,7 +5,7 @@ import type Docker from "dockerode";
 import { promptly } from "./docker-engine.ts";
 import type { Keeper, KeeperReport } from "./docker-keeper.ts";
 import { type Ending, Transcript } from "./excerpt.ts";
-import type { ExecOptions, ExecResult } from "./sandbox.ts";
+import type { ExecOptions, ExecResult, RunOptions } from "./sandbox.ts";
 import { RUN_COMMAND } from "./subprocess.ts";
 import { onDeadline } from "./supervise.ts";
 
@@ -19,6 +19,8 @@ export interface ContainerExecOptions extends ExecOptions {
   cwd?: string;
 }
 
+type Options = ContainerExecOptions & RunOptions;
+
 export class CommandRunner {
   private running = 0;
 
@@ -29,7 +31,7 @@ export class CommandRunner {
     private readonly keepsBackground: boolean,
   ) {}
 
-  async run(command: string, options: ContainerExecOptions): Promise<ExecResult> {
+  async run(command: string, options: Options): Promise<ExecResult> {
     options.signal?.throwIfAborted();
     this.running += 1;
     try {
@@ -43,8 +45,8 @@ export class CommandRunner {
     return this.keeper.ask(this.running === 1 && !this.keepsBackground ? "all" : "session", pid);
   }
 
-  private async start(command: string, options: ContainerExecOptions): Promise<[Docker.Exec, Duplex]> {
-    const stdin = options.stdin !== undefined;
+  private async start(command: string, options: Options): Promise<[Docker.Exec, Duplex]> {
+    const stdin = options.stdin !== undefined || options.streams !== undefined;
     const exec = await promptly(
       this.container.exec({
         Cmd: ["sh", "-c", WRAPPER, "sh", command, options.cwd ?? "/"],
@@ -58,11 +60,12 @@ export class CommandRunner {
     );
     const stream = await promptly(exec.start({ hijack: true, stdin }));
     stream.on("error", () => {});
-    if (stdin) stream.end(options.stdin);
+    if (options.streams) options.streams.stdin.pipe(stream);
+    else if (stdin) stream.end(options.stdin);
     return [exec, stream];
   }
 
-  private async follow(command: string, options: ContainerExecOptions): Promise<ExecResult> {
+  private async follow(command: string, options: Options): Promise<ExecResult> {
     const before = await this.keeper.ask("look");
     const exceededIn = (now: KeeperReport): Ending["exceeded"] => {
       if (now.memoryKills > before.memoryKills) return "memory";
@@ -72,15 +75,24 @@ export class CommandRunner {
 
     const transcript = new Transcript(options.maxOutputBytes);
     let pid: number | undefined;
+    let stop: Partial<Ending> | undefined;
+    let runs = true;
+    function deliver(name: "stdout" | "stderr", chunk: Buffer): void {
+      transcript[name].write(chunk);
+      const copy = options.streams?.[name];
+      if (!copy?.writable || copy.write(chunk) || stop || !runs || stream.isPaused()) return;
+      stream.pause();
+      copy.once("drain", () => stream.resume());
+    }
     function onStderr(chunk: Buffer): void {
       const first = pid === undefined ? /^(\d+)\n/m.exec(chunk.toString("latin1")) : null;
       if (first) pid = Number(first[1]);
-      transcript.stderr.write(first ? chunk.subarray(first.index + first[0].length) : chunk);
+      deliver("stderr", first ? chunk.subarray(first.index + first[0].length) : chunk);
     }
-    this.container.modem.demuxStream(stream, transcript.stdout as unknown as Writable, { write: onStderr } as Writable);
+    const onStdout = (chunk: Buffer): void => deliver("stdout", chunk);
+    this.container.modem.demuxStream(stream, { write: onStdout } as Writable, { write: onStderr } as Writable);
 
     let open = true;
-    let stop: Partial<Ending> | undefined;
     let wake = (): void => {};
     const close = (): void => {
       open = false;
@@ -101,8 +113,10 @@ export class CommandRunner {
         const report = await this.keeper.ask("look", pid);
         if (exceededIn(report)) stop ??= {};
         // The command has ended, though what it left in the background may hold its streams open.
-        if (!report.runs) withdraw();
-        if (pid !== undefined && (stop || (!report.runs && !this.keepsBackground))) await this.end(pid);
+        runs = report.runs;
+        if (!runs) withdraw();
+        if (stop || !runs) stream.resume();
+        if (pid !== undefined && (stop || (!runs && !this.keepsBackground))) await this.end(pid);
       }
     } finally {
       withdraw();

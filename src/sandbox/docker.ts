@@ -7,9 +7,14 @@ import { connectEngine, engineAddress, OWNER_LABEL, promptly, removeContainer } 
 import { CommandRunner, type ContainerExecOptions } from "./docker-exec.ts";
 import { packFolder } from "./docker-image.ts";
 import { KEEPER_COMMAND, Keeper } from "./docker-keeper.ts";
+import { relayMounts, startRelay } from "./docker-relay.ts";
 import { currentProcess } from "./host-process.ts";
+import { masksFor, pathThrough, readOnlyMounts } from "./mounts.ts";
+import { INNER_ENDPOINT } from "./relay.ts";
 import {
+  type Access,
   BASE_ENV,
+  type Backend,
   DEFAULT_IMAGE,
   type ExecResult,
   type Sandbox,
@@ -70,7 +75,11 @@ interface Started {
   close(): Promise<void>;
 }
 
-async function start(engine: Docker, options: Docker.ContainerCreateOptions): Promise<Started> {
+async function start(
+  engine: Docker,
+  options: Docker.ContainerCreateOptions,
+  prepare?: (container: Docker.Container) => Promise<void>,
+): Promise<Started> {
   const { NCPU } = await promptly(engine.info());
   // The engine refuses a share of more processors than it has.
   if (options.HostConfig?.NanoCpus) options.HostConfig.NanoCpus = Math.min(options.HostConfig.NanoCpus, NCPU * 1e9);
@@ -87,6 +96,7 @@ async function start(engine: Docker, options: Docker.ContainerCreateOptions): Pr
     keeper = await Keeper.attach(container);
     await promptly(container.start(), 120_000);
     await keeper.ask("look");
+    await prepare?.(container);
     return { container, keeper, close };
   } catch (error) {
     await close();
@@ -94,7 +104,11 @@ async function start(engine: Docker, options: Docker.ContainerCreateOptions): Pr
   }
 }
 
-export async function openDocker(spec: Settings, folder: string): Promise<Sandbox> {
+export async function openDocker(spec: Settings, folder: string, access: Access): Promise<Backend> {
+  const { socket, hide = [] } = access;
+  const shown = readOnlyMounts(access);
+  const mounts = [{ from: folder, to: WORKSPACE_MOUNT }, ...shown];
+  const readOnly = [...shown, ...(socket === undefined ? [] : await relayMounts(socket))];
   const engine = await connectEngine();
   const { SecurityOptions = [] } = await promptly(engine.info());
   const temporary = scratchFolder("box");
@@ -111,9 +125,19 @@ export async function openDocker(spec: Settings, folder: string): Promise<Sandbo
         Mounts: [
           { Type: "bind", Source: folder, Target: WORKSPACE_MOUNT },
           { Type: "bind", Source: temporary, Target: "/tmp" },
+          ...readOnly.map(({ from, to }) => ({ Type: "bind" as const, Source: from, Target: to, ReadOnly: true })),
+          ...masksFor(hide, mounts).map(
+            ({ path, isFolder }): Docker.MountSettings => ({
+              Type: isFolder ? "tmpfs" : "bind",
+              Source: isFolder ? "" : "/dev/null",
+              Target: path,
+              ReadOnly: true,
+            }),
+          ),
         ],
       },
     }),
+    socket === undefined ? undefined : startRelay,
   ).catch((error) => {
     removeFolder(temporary);
     throw error;
@@ -121,7 +145,9 @@ export async function openDocker(spec: Settings, folder: string): Promise<Sandbo
   const runner = new CommandRunner(container, keeper, false);
   return {
     mode: "docker",
-    exec(command, options = {}) {
+    endpoint: socket === undefined ? undefined : INNER_ENDPOINT,
+    pathTo: (hostPath) => pathThrough(mounts, hostPath),
+    exec(command, options) {
       reopen(folder, temporary);
       return runner.run(command, {
         ...options,
@@ -136,7 +162,7 @@ export async function openDocker(spec: Settings, folder: string): Promise<Sandbo
   };
 }
 
-export async function startContainer(spec: Settings): Promise<Container> {
+export async function startContainer(spec: Settings): Promise<Omit<Container, "start">> {
   const engine = await connectEngine();
   const { Config: image } = await promptly(engine.getImage(spec.image ?? DEFAULT_IMAGE).inspect());
   const defaults = { cwd: spec.workdir || image.WorkingDir || "/", user: spec.user || image.User || "0" };
@@ -152,6 +178,7 @@ export async function startContainer(spec: Settings): Promise<Container> {
     });
   return {
     mode: "docker",
+    pathTo: (hostPath) => hostPath,
     exec: (command, options = {}) =>
       runner.run(command, { ...options, cwd: options.cwd ?? defaults.cwd, user: options.user ?? defaults.user }),
     async putTree(reader, tree, folder) {

@@ -1,7 +1,7 @@
 import type { BlobReader } from "../store/blobs.ts";
 import { restoreTree } from "../workspace/restore.ts";
 import { openSandbox } from "./open.ts";
-import type { Sandbox, SandboxSpec } from "./sandbox.ts";
+import type { Access, Sandbox, SandboxSpec } from "./sandbox.ts";
 import { removeFolder, scratchFolder } from "./scratch.ts";
 
 /** Works in a new sandbox that holds `tree` and nothing of any earlier one: no process, no file outside the folder. */
@@ -10,12 +10,13 @@ export async function inFreshSandbox<Result>(
   tree: string,
   spec: SandboxSpec,
   work: (sandbox: Sandbox, folder: string) => Promise<Result>,
+  access?: Access,
 ): Promise<Result> {
   const folder = scratchFolder("fresh");
   let sandbox: Sandbox | undefined;
   try {
     await restoreTree(blobs, tree, folder);
-    sandbox = await openSandbox(spec, folder);
+    sandbox = await openSandbox(spec, folder, access);
     return await work(sandbox, folder);
   } finally {
     await sandbox?.close();

@@ -1,16 +1,22 @@
 import { realpathSync } from "node:fs";
+import { PassThrough } from "node:stream";
 import { InputError, messageOf } from "../base/errors.ts";
 import { bubblewrapProblem, openBubblewrap } from "./bubblewrap.ts";
 import { type Container, openDocker, startContainer } from "./docker.ts";
-import { engineProblem, imageProblem } from "./docker-engine.ts";
+import { engineProblem, hasImage, imageProblem } from "./docker-engine.ts";
 import {
+  type Access,
+  type Backend,
   DEFAULT_IMAGE,
-  type ExecOptions,
   type ExecResult,
+  type RunOptions,
   SANDBOX_MODES,
   type Sandbox,
+  type SandboxChoice,
   SandboxError,
+  type SandboxProcess,
   type SandboxSpec,
+  type StartOptions,
 } from "./sandbox.ts";
 import { openSubprocess, treeLimits } from "./subprocess.ts";
 
@@ -29,7 +35,12 @@ async function sandboxProblem(spec: SandboxSpec): Promise<string | undefined> {
     if (value === undefined || (value >= least && (name === "cpus" || Number.isSafeInteger(value)))) continue;
     return `The sandbox limit ${name} is ${value}. Give ${name === "cpus" ? "a" : "a whole"} number of at least ${least}.`;
   }
-  if (spec.mode === "bubblewrap") return bubblewrapProblem();
+  if (spec.mode === "bubblewrap") {
+    const problem = bubblewrapProblem();
+    return (
+      problem && `${problem.cause}. ${problem.remedy ? `Either ${problem.remedy}, or use` : "Use"} --sandbox docker.`
+    );
+  }
   if (spec.mode === "docker") return (await engineProblem()) ?? imageProblem(spec.image ?? DEFAULT_IMAGE);
   return process.platform === "win32" ? "Sandboxes need a POSIX shell. On Windows, use WSL." : undefined;
 }
@@ -40,6 +51,30 @@ export async function checkSandbox(spec: SandboxSpec): Promise<void> {
   if (problem) throw new InputError("sandbox_unavailable", problem);
 }
 
+/**
+ * Turns what the user asked for into a spec that can be stored. A mode that was named is kept, and an image alone
+ * means Docker. `fixture` says that only our bundled tasks and scripted model will run, which need no isolation.
+ */
+export async function resolveSandbox(
+  { mode = "auto", ...settings }: Omit<SandboxSpec, "mode"> & { mode?: SandboxChoice },
+  { fixture = false }: { fixture?: boolean } = {},
+): Promise<SandboxSpec> {
+  if (mode !== "auto") return { ...settings, mode };
+  if (settings.image !== undefined) return { ...settings, mode: "docker" };
+  const problem = bubblewrapProblem();
+  if (!problem) return { ...settings, mode: "bubblewrap" };
+  if (fixture) return { ...settings, mode: "subprocess" };
+  const engineAnswers = (await engineProblem()) === undefined;
+  if (engineAnswers && (await hasImage(DEFAULT_IMAGE))) return { ...settings, mode: "docker" };
+  const docker = engineAnswers ? `Docker has no image ${DEFAULT_IMAGE}` : "no Docker engine answers";
+  const remedies = [problem.remedy, `${engineAnswers ? "run" : "start Docker and run"} "meta-harness image build"`];
+  throw new InputError(
+    "sandbox_unavailable",
+    `Code that a model writes needs an isolating sandbox, but ${problem.cause} and ${docker}.\n` +
+      `Either ${remedies.filter(Boolean).join(", or ")}, or give --sandbox subprocess to let it reach your files and keys.`,
+  );
+}
+
 function refusal(command: string): ExecResult | undefined {
   const tooLong = Buffer.byteLength(command) > MAX_COMMAND_BYTES;
   if (!tooLong && !command.includes("\0")) return undefined;
@@ -47,11 +82,40 @@ function refusal(command: string): ExecResult | undefined {
   return { stdout: "", stderr, exitCode: 126, timedOut: false, truncated: false };
 }
 
+class ClosedError extends SandboxError {}
+
 const asSandboxError = (cause: unknown, what: string): SandboxError =>
   cause instanceof SandboxError ? cause : new SandboxError(`${what}: ${messageOf(cause)}`, { cause });
 
-/** Gives every mode the same manners: its faults are `SandboxError`s, and `close` first ends what still runs. */
-async function open<Box extends Sandbox>(spec: SandboxSpec, start: () => Box | Promise<Box>): Promise<Box> {
+function startProcess(exec: Backend["exec"], command: string, { env, signal }: StartOptions = {}): SandboxProcess {
+  const streams = { stdin: new PassThrough(), stdout: new PassThrough(), stderr: new PassThrough() };
+  // A write to a process that has ended is dropped; `ended` tells of the end.
+  streams.stdin.on("error", () => {});
+  const killer = new AbortController();
+  const stop = signal ? AbortSignal.any([signal, killer.signal]) : killer.signal;
+  const ended = exec(command, { env, streams, signal: stop })
+    .then(
+      ({ exitCode, exceeded }) => (exceeded ? { exitCode, exceeded } : { exitCode }),
+      (error) => {
+        if (stop.aborted || error instanceof ClosedError) return { exitCode: 137 };
+        throw error;
+      },
+    )
+    .finally(() => {
+      streams.stdin.destroy();
+      streams.stdout.end();
+      streams.stderr.end();
+    });
+  const gone = ended.catch(() => {});
+  async function kill(): Promise<void> {
+    killer.abort();
+    await gone;
+  }
+  return { ...streams, ended, kill };
+}
+
+/** Makes every mode behave alike: its faults are `SandboxError`s, and `close` first ends what still runs. */
+async function open<Box extends Backend>(spec: SandboxSpec, start: () => Promise<Box>): Promise<Box & Sandbox> {
   let box: Box;
   try {
     const problem = await sandboxProblem(spec);
@@ -63,11 +127,14 @@ async function open<Box extends Sandbox>(spec: SandboxSpec, start: () => Box | P
 
   const running = new Map<AbortController, Promise<unknown>>();
   let closed: Promise<void> | undefined;
-  async function exec(command: string, options: ExecOptions = {}): Promise<ExecResult> {
+  async function exec(command: string, options: RunOptions = {}): Promise<ExecResult> {
     if (closed) throw new SandboxError("The sandbox is closed.");
     options.signal?.throwIfAborted();
     const refused = refusal(command);
-    if (refused) return refused;
+    if (refused) {
+      options.streams?.stderr.write(refused.stderr);
+      return refused;
+    }
     const stop = new AbortController();
     const forward = (): void => stop.abort(options.signal?.reason);
     options.signal?.addEventListener("abort", forward);
@@ -84,11 +151,11 @@ async function open<Box extends Sandbox>(spec: SandboxSpec, start: () => Box | P
     }
   }
   function close(): Promise<void> {
-    for (const stop of running.keys()) stop.abort(new SandboxError("The sandbox was closed during the command."));
+    for (const stop of running.keys()) stop.abort(new ClosedError("The sandbox was closed during the command."));
     closed ??= Promise.allSettled(running.values()).then(() => box.close());
     return closed;
   }
-  return { ...box, exec, close };
+  return { ...box, exec, start: (command, options) => startProcess(exec, command, options), close };
 }
 
 export function openContainer(settings: Omit<SandboxSpec, "mode">): Promise<Container> {
@@ -99,13 +166,13 @@ export function openContainer(settings: Omit<SandboxSpec, "mode">): Promise<Cont
  * Commands run in `folder`, which stays the caller's. Without one, `docker` gives a `Container`, and the other
  * modes are refused.
  */
-export function openSandbox(spec: SandboxSpec, folder: string | undefined): Promise<Sandbox> {
+export function openSandbox(spec: SandboxSpec, folder: string | undefined, access: Access = {}): Promise<Sandbox> {
   if (spec.mode === "docker" && folder === undefined) return openContainer(spec);
   return open(spec, () => {
     if (folder === undefined) throw new Error("it needs a workspace");
     const real = realpathSync(folder);
-    if (spec.mode === "docker") return openDocker(spec, real);
-    if (spec.mode === "subprocess") return openSubprocess(real, treeLimits(spec.limits));
-    return openBubblewrap(real, treeLimits(spec.limits), spec.network === true);
+    if (spec.mode === "docker") return openDocker(spec, real, access);
+    if (spec.mode === "subprocess") return openSubprocess(real, treeLimits(spec.limits), access);
+    return openBubblewrap(real, treeLimits(spec.limits), spec.network === true, access);
   });
 }

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { closeSync, constants, existsSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
+import type { Readable, Writable } from "node:stream";
 import { ownScratch } from "./scratch.ts";
 
 const PIPES_AT_ONCE = 32;
@@ -29,19 +30,23 @@ interface Pipe {
   drain(): void;
 }
 
-export function openPipe(onData: (chunk: Buffer) => void): Pipe {
+/** With `copy`, the output also goes there, and waits while that is full. */
+export function openPipe(onData: (chunk: Buffer) => void, copy?: Writable): Pipe {
   const path = takeFifo();
   const readEnd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
   const writeEnd = openSync(path, constants.O_WRONLY);
   unlinkSync(path);
   const reader = new Socket({ fd: readEnd, writable: false }).on("data", onData).on("error", () => {});
+  if (copy) reader.pipe(copy, { end: false });
   function drain(): void {
     if (reader.destroyed) return;
     // Reading hands what the stream has buffered to its listener.
     while (reader.read() !== null);
     try {
-      const rest = Buffer.allocUnsafe(MAX_PIPE_BYTES);
-      onData(rest.subarray(0, readSync(readEnd, rest)));
+      const buffer = Buffer.allocUnsafe(MAX_PIPE_BYTES);
+      const rest = buffer.subarray(0, readSync(readEnd, buffer));
+      onData(rest);
+      if (copy?.writable) copy.write(rest);
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "EAGAIN") throw error;
     } finally {
@@ -59,6 +64,21 @@ export function openInput(text: string | undefined): number {
   const input = openSync(path, "r");
   unlinkSync(path);
   return input;
+}
+
+/** A descriptor that reads what `source` gives, until that closes. The caller closes it. */
+export function openStreamedInput(source: Readable): number {
+  const path = takeFifo();
+  // Opening either end of a FIFO waits for the other, and the child's end must be a blocking one.
+  const holder = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  const writeEnd = openSync(path, constants.O_WRONLY | constants.O_NONBLOCK);
+  const readEnd = openSync(path, constants.O_RDONLY);
+  closeSync(holder);
+  unlinkSync(path);
+  const writer = new Socket({ fd: writeEnd, readable: false });
+  writer.on("error", () => {}).on("finish", () => writer.destroy());
+  source.on("close", () => source.readableEnded || writer.destroy()).pipe(writer);
+  return readEnd;
 }
 
 export function closeAll(descriptors: readonly number[]): void {

@@ -30,7 +30,7 @@ export async function runProgram(
   const launch = { ...options, graceMs, env: { ...env, PATH: pathWithNode(env.PATH) } };
   if (hide) {
     const problem = bubblewrapProblem();
-    if (problem) throw new SandboxError(problem);
+    if (problem) throw new SandboxError(`${problem.cause}, so no path can be hidden.`);
     const hiding = hidingArguments(hide, options.cwd ?? process.cwd(), show);
     const program = ["/bin/sh", "-c", 'exec "$0" "$@"', file, ...args];
     return supervise({ ...launch, file: "bwrap", args: [...hiding, ...program], wrapped: true });

@@ -1,7 +1,8 @@
 import { chmodSync, mkdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { HAS_PROC } from "./host-process.ts";
-import { BASE_ENV, type Limits, type Sandbox } from "./sandbox.ts";
+import { relayOnHost } from "./relay.ts";
+import { type Access, BASE_ENV, type Backend, type Limits } from "./sandbox.ts";
 import { ownScratch, pathWithNode, removeFolder, scratchFolder } from "./scratch.ts";
 import { supervise } from "./supervise.ts";
 import type { TreeLimits } from "./watchdog.ts";
@@ -45,12 +46,15 @@ export function reopen(...folders: string[]): void {
   }
 }
 
-export function openSubprocess(folder: string, limits: TreeLimits): Sandbox {
+export async function openSubprocess(folder: string, limits: TreeLimits, access: Access): Promise<Backend> {
+  const relay = access.socket === undefined ? undefined : await relayOnHost(access.socket);
   const own = scratchFolder("box");
   const [home, temporary] = [join(own, "home"), join(own, "tmp")];
   return {
     mode: "subprocess",
-    exec(command, options = {}) {
+    endpoint: relay?.endpoint,
+    pathTo: (hostPath) => resolve(hostPath),
+    exec(command, options) {
       reopen(folder, home, temporary);
       return supervise({
         ...options,
@@ -67,6 +71,9 @@ export function openSubprocess(folder: string, limits: TreeLimits): Sandbox {
         },
       });
     },
-    close: async () => removeFolder(own),
+    async close() {
+      relay?.close();
+      await removeFolder(own);
+    },
   };
 }

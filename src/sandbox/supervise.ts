@@ -4,13 +4,13 @@ import { constants } from "node:os";
 import { type Ending, Transcript } from "./excerpt.ts";
 import { currentProcess, identityOf, processRow } from "./host-process.ts";
 import { signalOnDeath } from "./lifeline.ts";
-import { closeAll, openInput, openPipe } from "./pipes.ts";
+import { closeAll, openInput, openPipe, openStreamedInput } from "./pipes.ts";
 import { awaitTree, killTree, MARK, membersOf, type ProcessTree, signal } from "./process-tree.ts";
-import type { ExecOptions, ExecResult } from "./sandbox.ts";
+import type { ExecOptions, ExecResult, RunOptions } from "./sandbox.ts";
 import { recordRunning } from "./scratch.ts";
 import { type TreeLimits, watchTree } from "./watchdog.ts";
 
-export interface Launch extends Omit<ExecOptions, "env"> {
+export interface Launch extends Omit<RunOptions, "env"> {
   file: string;
   args: readonly string[];
   cwd?: string;
@@ -62,12 +62,14 @@ export async function supervise(launch: Launch): Promise<ExecResult> {
   const { execa } = await import("execa");
   launch.signal?.throwIfAborted();
   const transcript = new Transcript(launch.maxOutputBytes, launch.aliases);
+  const { streams } = launch;
   const stdout = openPipe((chunk) => {
     transcript.stdout.write(chunk);
     launch.onStdout?.(chunk);
-  });
-  const stderr = openPipe((chunk) => transcript.stderr.write(chunk));
-  const descriptors = [openInput(launch.stdin), stdout.writeEnd, stderr.writeEnd];
+  }, streams?.stdout);
+  const stderr = openPipe((chunk) => transcript.stderr.write(chunk), streams?.stderr);
+  const stdin = streams ? openStreamedInput(streams.stdin) : openInput(launch.stdin);
+  const descriptors = [stdin, stdout.writeEnd, stderr.writeEnd];
   const mark = `${currentProcess()}:${launched++}:`;
   let child: ReturnType<typeof execa>;
   try {

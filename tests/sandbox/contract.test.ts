@@ -1,6 +1,10 @@
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
+import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openSandbox } from "../../src/sandbox/open.ts";
 import { SANDBOX_MODES, SandboxError } from "../../src/sandbox/sandbox.ts";
@@ -9,10 +13,10 @@ import { tempFolder } from "../support/folders.ts";
 import { needs } from "../support/needs.ts";
 import { sandboxSpec, uniqueSleep } from "../support/sandboxes.ts";
 
-async function opened(context, mode, settings = {}, files = {}) {
+async function opened(context, mode, settings = {}, files = {}, access = {}) {
   const spec = sandboxSpec(context, mode, settings);
   const folder = tempFolder(files);
-  const box = await openSandbox(spec, folder);
+  const box = await openSandbox(spec, folder, access);
   onTestFinished(() => box.close());
   return { box, folder };
 }
@@ -135,6 +139,60 @@ describe.each(SANDBOX_MODES)("sandbox contract: %s", (mode) => {
     expect(await box.exec("echo lives | cat")).toEqual(expect.objectContaining({ stdout: "lives\n", exitCode: 0 }));
   });
 
+  test("a started process answers request after request, with its prints apart, until its stdin ends", async (context) => {
+    const { box } = await opened(context, mode);
+    const serve = 'while read -r line <&4; do echo "log $line"; echo "$line$SUFFIX" >&3; done; exit 4';
+    const server = box.start(`{ ${serve}; } 3>&1 1>&2 4<&0 </dev/null`, { env: { SUFFIX: "!" } });
+    const [replies, log] = [createInterface({ input: server.stdout })[Symbol.asyncIterator](), text(server.stderr)];
+
+    for (const request of ["a", "ü".repeat(100_000), "c"]) {
+      server.stdin.write(`${request}\n`);
+      expect((await replies.next()).value).toBe(`${request}!`);
+    }
+    server.stdin.end();
+
+    expect(await server.ended).toEqual({ exitCode: 4 });
+    expect(await log).toMatch(/^log a\nlog ü+\nlog c\n$/);
+  });
+
+  test("a started process that floods an unread stream is held back, and can be killed", async (context) => {
+    needsProc(context);
+    const { box } = await opened(context, mode);
+    const { sleep, sleepers } = uniqueSleep();
+    const flood = box.start(`${sleep} & head -c 200000000 /dev/zero; touch flooded; wait`);
+    await once(flood.stdout, "readable");
+    await eventually(() => sleepers() === 1);
+    expect((await box.exec("ls")).stdout).toBe("");
+    expect(flood.stdout.writableLength).toBeLessThan(2 ** 21);
+
+    await flood.kill();
+
+    expect(await flood.ended).toEqual({ exitCode: 137 });
+    expect(sleepers()).toBe(0);
+    flood.stdin.write("too late");
+    const closed = box.start("cat");
+    await box.close();
+    expect(await closed.ended).toEqual({ exitCode: 137 });
+  });
+
+  test.for([false, true])(
+    "a socket of the host is a loopback HTTP endpoint (network: %s)",
+    async (network, context) => {
+      const { box } = await opened(
+        context,
+        mode,
+        { network: network && mode !== "docker" },
+        {},
+        { socket: await echoSocket() },
+      );
+      const post = `fetch("${box.endpoint}/v1", {method: "POST", body: "x".repeat(1e6)}).then(r => r.text()).then(console.log)`;
+
+      expect(box.endpoint).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
+      expect((await box.exec(`node -e '${post}'`)).stdout).toBe("/v1 1000000\n");
+      expect(await text(box.start(`node -e '${post}'`).stdout)).toBe("/v1 1000000\n");
+    },
+  );
+
   test("a command that closes or removes its folder does not break the sandbox", async (context) => {
     const { box } = await opened(context, mode);
 
@@ -160,8 +218,20 @@ describe.each(["bubblewrap", "docker"])("isolation: %s", (mode) => {
     expect((await box.exec(`test -e /proc/${process.pid}`)).exitCode).toBe(1);
   });
 
-  test("a command cannot reach a server on the host's loopback", async (context) => {
-    const { box } = await opened(context, mode);
+  test("a mount is read-only, and does not show what is hidden", async (context) => {
+    const data = tempFolder({ "open.txt": "open", "rows.csv": "secret", "runs/1": "secret" });
+    const other = tempFolder({ "main.py": "code" });
+    const access = { readOnly: [data, { from: other, to: "/harness" }], hide: [`${data}/rows.csv`, `${data}/runs`] };
+    const { box } = await opened(context, mode, {}, {}, access);
+
+    const result = await box.exec(`cat ${data}/open.txt ${data}/rows.csv ${data}/runs/1 /harness/*; touch ${data}/new`);
+
+    expect(box.pathTo(`${other}/main.py`)).toBe("/harness/main.py");
+    expect(result).toMatchObject({ stdout: "opencode", stderr: expect.stringContaining("Read-only") });
+  });
+
+  test("a command cannot reach a server on the host's loopback, even with an endpoint", async (context) => {
+    const { box } = await opened(context, mode, {}, {}, { socket: await echoSocket() });
     const port = await greeter();
 
     const result = await box.exec(`cat </dev/tcp/127.0.0.1/${port}`);
@@ -175,6 +245,16 @@ test("bubblewrap with the network on reaches the host's loopback", async (contex
 
   expect((await box.exec(`cat </dev/tcp/127.0.0.1/${await greeter()}`)).stdout).toBe("hello");
 });
+
+async function echoSocket() {
+  const socket = join(tempFolder(), "echo.sock");
+  const server = createHttpServer(async (request, reply) =>
+    reply.end(`${request.url} ${(await text(request)).length}`),
+  );
+  await once(server.listen(socket), "listening");
+  onTestFinished(() => void server.close());
+  return socket;
+}
 
 async function greeter() {
   const server = createServer((socket) => socket.end("hello"));

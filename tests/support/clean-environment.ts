@@ -4,3 +4,6 @@ const AMBIENT = /^(ANTHROPIC|OPENAI|CLAUDE|CODEX|LANGCHAIN|LANGSMITH|AI_GATEWAY|
 for (const name of Object.keys(process.env)) {
   if (AMBIENT.test(name) || name.startsWith("npm_")) delete process.env[name];
 }
+
+// Nor the developer's Docker engine, which `--sandbox auto` would otherwise try.
+process.env.DOCKER_HOST = "unix:///nonexistent/docker.sock";
