@@ -3,8 +3,8 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { providerOf } from "../model/spec.ts";
-import { openSandbox } from "../sandbox/open.ts";
-import { SANDBOX_MODES, type SandboxMode } from "../sandbox/sandbox.ts";
+import { openSandbox, resolveSandbox } from "../sandbox/open.ts";
+import { SANDBOX_MODES, type SandboxChoice, type SandboxMode } from "../sandbox/sandbox.ts";
 import { removeFolder, scratchFolder } from "../sandbox/scratch.ts";
 import { databaseLocation, isPostgresUrl } from "../store/open.ts";
 import { openClient } from "./client.ts";
@@ -21,7 +21,7 @@ export interface Check {
 
 export interface DoctorOptions {
   db?: string;
-  sandbox?: SandboxMode;
+  sandbox?: SandboxChoice;
   image?: string;
 }
 
@@ -50,7 +50,7 @@ async function inScratch(work: (folder: string) => Promise<string>): Promise<str
   try {
     return await work(folder);
   } finally {
-    removeFolder(folder);
+    await removeFolder(folder);
   }
 }
 
@@ -110,14 +110,17 @@ function findProgram(name: string, remedy: string): string {
   throw new Error(`${name} is not on PATH. ${remedy}`);
 }
 
-export function diagnose({ db, sandbox = "subprocess", image }: DoctorOptions): Promise<Check[]> {
+export async function diagnose({ db, sandbox, image }: DoctorOptions): Promise<Check[]> {
+  // Unless a mode was asked for, a machine that can run only the fixtures is not broken.
+  const { mode: inUse } = await resolveSandbox({ mode: sandbox, image }).catch(() => ({ mode: undefined }));
   const location = databaseLocation(db);
   const url = isPostgresUrl(location) ? location : undefined;
   const providers = ["anthropic", "openai"].map((name) => providerOf({ id: `${name}/any` }));
   return Promise.all([
     check("store", "sqlite", !url, () => probeSqlite(url ? undefined : location)),
     check("store", "postgres", !!url, () => probePostgres(url)),
-    ...SANDBOX_MODES.map((mode) => check("sandbox", mode, mode === sandbox, () => probeSandbox(mode, image))),
+    check("sandbox", "auto", sandbox === "auto", async () => `chooses ${(await resolveSandbox({ image })).mode}`),
+    ...SANDBOX_MODES.map((mode) => check("sandbox", mode, mode === inUse, () => probeSandbox(mode, image))),
     check("proposer", "mock", false, () => "built in (a fixture)"),
     check("proposer", "model", false, () => {
       if (providers.some(({ key }) => key)) return "built in";

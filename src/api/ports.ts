@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { Log, WorkerPorts } from "../runtime/ports.ts";
 import { currentProcess, processState } from "../sandbox/host-process.ts";
-import { scratchFolder } from "../sandbox/scratch.ts";
+import { guardedFolder } from "../sandbox/scratch.ts";
 import type { HeartbeatKeeper } from "./heartbeat/keeper.ts";
 
 type ClientSide = Pick<WorkerPorts, "database" | "clock" | "random" | "builtins" | "location" | "loadCode">;
@@ -21,7 +21,7 @@ export function workerPorts(base: ClientSide, keeper: HeartbeatKeeper, log: Log)
     openSandbox: async (spec, folder) => (await import("../sandbox/open.ts")).openSandbox(spec, folder),
     async openWorkspace(blobs, tree) {
       const { WorkingCopy } = await import("../workspace/working-copy.ts");
-      return WorkingCopy.open(blobs, tree, scratchFolder("claim"));
+      return WorkingCopy.openIn(blobs, tree, guardedFolder("claim"));
     },
   };
 }

@@ -4,7 +4,7 @@ import { InputError } from "../base/errors.ts";
 import { lazy } from "../base/lazy.ts";
 import type { StartRequest, WorkflowRef } from "../runtime/client-api.ts";
 import { checkName } from "../runtime/definition.ts";
-import type { SandboxMode } from "../sandbox/sandbox.ts";
+import type { SandboxChoice } from "../sandbox/sandbox.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { runNamed } from "../store/operations/resolve.ts";
 import type { Branch } from "../store/records.ts";
@@ -22,7 +22,7 @@ export interface RunOptions {
   config?: Record<string, unknown>;
   /** A folder to copy as the branch's workspace. It is never changed. */
   workspace?: string;
-  sandbox?: SandboxMode;
+  sandbox?: SandboxChoice;
   image?: string;
   /** Globs of files that the code reads, to store with it. */
   include?: readonly string[];
@@ -93,8 +93,9 @@ async function startRun(
   if (options.workspace !== undefined)
     request.workspace = await storeWorkspace(client, draft.blobs, options.workspace, options);
   if (mode !== undefined) {
-    request.sandbox = { mode, image };
-    await (await import("../sandbox/open.ts")).checkSandbox(request.sandbox);
+    const { checkSandbox, resolveSandbox } = await import("../sandbox/open.ts");
+    request.sandbox = await resolveSandbox({ mode, image });
+    await checkSandbox(request.sandbox);
   }
   return client.start(request);
 }

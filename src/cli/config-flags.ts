@@ -30,6 +30,18 @@ function apply(command: Command, option: Option, key: string, value: unknown): v
   }
 }
 
+/** `init` once wrote this line, so it does not show that anyone chose to go without isolation. */
+function refuseInheritedSubprocess(command: Command, own: ProjectConfig): void {
+  const isChosen = Object.keys(own).some((key) => flagOf(key) === "--sandbox");
+  if (isChosen || command.getOptionValueSource("sandbox") !== "config") return;
+  if (command.getOptionValue("sandbox") !== "subprocess") return;
+  throw new InputError(
+    "bad_config",
+    `${CONFIG_FILE}: sandbox = "subprocess" at the top of the file would let a model read your files and keys.\n` +
+      `Delete that line. To go without isolation, move it under [${command.name()}] or give --sandbox subprocess.`,
+  );
+}
+
 /**
  * Fills in the flags that were not typed. A key at the top of the file serves every command that has that flag; a
  * table named after a command serves that command and wins.
@@ -52,4 +64,5 @@ export function applyConfig(program: Command, command: Command, config: ProjectC
       }
     }
   }
+  refuseInheritedSubprocess(command, isTable(own) ? own : {});
 }

@@ -4,9 +4,9 @@ import type { AgentInput, AgentOutcome } from "../agent/state.ts";
 import { storeWorkspace } from "../api/start-workflow.ts";
 import { InputError } from "../base/errors.ts";
 import { startingHarnessPath } from "../demo/variants.ts";
-import { type ModelOptions, resolveModel } from "../model/spec.ts";
-import { checkSandbox } from "../sandbox/open.ts";
-import type { SandboxMode } from "../sandbox/sandbox.ts";
+import { isFixtureModel, type ModelOptions, resolveModel } from "../model/spec.ts";
+import { checkSandbox, resolveSandbox } from "../sandbox/open.ts";
+import type { SandboxChoice } from "../sandbox/sandbox.ts";
 import { resolveHarness } from "../search/resolve-harness.ts";
 import type { Cli } from "./action.ts";
 import { foreground } from "./foreground.ts";
@@ -16,7 +16,7 @@ export interface SolveOptions extends Partial<ModelOptions> {
   harness?: string;
   test?: string;
   testTimeout?: number;
-  sandbox?: SandboxMode;
+  sandbox?: SandboxChoice;
   image?: string;
   maxTokens?: number;
   runName?: string;
@@ -29,7 +29,10 @@ export async function solve(cli: Cli, instruction: string, options: SolveOptions
   if (instruction.trim() === "") throw new InputError("no_instruction", "The instruction is empty. Say what to do.");
   if (!options.model) throw new InputError("no_model", "solve needs a model. Give --model anthropic/ID or openai/ID.");
   const model = await resolveModel({ ...options, model: options.model });
-  const sandbox = { mode: options.sandbox ?? "subprocess", image: options.image };
+  const sandbox = await resolveSandbox(
+    { mode: options.sandbox, image: options.image },
+    { fixture: isFixtureModel(model) },
+  );
   if (!options.detach) await checkSandbox(sandbox);
 
   const client = await cli.client();

@@ -111,6 +111,11 @@ export class ClaimedBranch {
     this.stopper.abort(reason);
   }
 
+  /** If the temporary folder was emptied, nothing done since can be trusted: the next claim restores the files. */
+  checkWorkspace(): void {
+    if (this.copy?.isLost) this.stop(new HandedBack("workspace_lost"));
+  }
+
   async load(): Promise<void> {
     const { input, state, answers } = await this.around.store.read(
       loadBranch,
@@ -126,7 +131,7 @@ export class ClaimedBranch {
     if (this.tree === null) return;
     this.copy = await this.around.ports.openWorkspace(this.blobs, this.tree);
     // The lease may have ended, and `close` run, meanwhile.
-    if (this.signal.aborted) this.copy.remove();
+    if (this.signal.aborted) await this.copy.remove();
   }
 
   sandbox(): Promise<Sandbox> {
@@ -213,7 +218,7 @@ export class ClaimedBranch {
     try {
       await (await this.box?.catch(() => undefined))?.close();
     } finally {
-      this.copy?.remove();
+      await this.copy?.remove();
     }
   }
 
@@ -240,6 +245,10 @@ export class ClaimedBranch {
 
   /** What is staged while one commit is in flight goes together in the next. After a failed one, all fail. */
   private flush(withPending: boolean, outcome?: Outcome): Promise<void> {
+    if (this.copy?.isLost) {
+      this.checkWorkspace();
+      return Promise.reject(this.signal.reason);
+    }
     const sent = this.queue.then(() => this.send(withPending, outcome));
     this.queue = sent;
     sent.catch((error: unknown) => this.stop(error));

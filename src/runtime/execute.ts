@@ -58,6 +58,7 @@ async function conclude(branch: ClaimedBranch, ending: Ending): Promise<Outcome>
 }
 
 async function giveUp(branch: ClaimedBranch, thrown: unknown): Promise<Outcome> {
+  branch.checkWorkspace();
   const stopped = branch.signal.aborted;
   const cause = stopped ? branch.signal.reason : thrown;
   branch.stop(cause);

@@ -90,6 +90,6 @@ export async function buildSandboxImage(base: string, request: Omit<BuildRequest
     writeFileSync(join(folder, "Dockerfile"), dockerfileOn(base));
     await buildImage({ ...request, folder });
   } finally {
-    removeFolder(folder);
+    await removeFolder(folder);
   }
 }

@@ -138,8 +138,8 @@ export async function openDocker(spec: Settings, folder: string, access: Access)
       },
     }),
     socket === undefined ? undefined : startRelay,
-  ).catch((error) => {
-    removeFolder(temporary);
+  ).catch(async (error) => {
+    await removeFolder(temporary);
     throw error;
   });
   const runner = new CommandRunner(container, keeper, false);
@@ -157,7 +157,7 @@ export async function openDocker(spec: Settings, folder: string, access: Access)
     },
     async close() {
       await close();
-      removeFolder(temporary);
+      await removeFolder(temporary);
     },
   };
 }
@@ -191,7 +191,7 @@ export async function startContainer(spec: Settings): Promise<Omit<Container, "s
           throw new SandboxError(`Files could not be copied to ${folder}: ${messageOf(cause)}`, { cause });
         });
       } finally {
-        removeFolder(copy);
+        await removeFolder(copy);
       }
     },
     async readFile(path, maxBytes) {

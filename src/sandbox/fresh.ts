@@ -1,8 +1,8 @@
 import type { BlobReader } from "../store/blobs.ts";
 import { restoreTree } from "../workspace/restore.ts";
 import { openSandbox } from "./open.ts";
-import type { Access, Sandbox, SandboxSpec } from "./sandbox.ts";
-import { removeFolder, scratchFolder } from "./scratch.ts";
+import { type Access, type Sandbox, SandboxError, type SandboxSpec } from "./sandbox.ts";
+import { guardedFolder } from "./scratch.ts";
 
 /** Works in a new sandbox that holds `tree` and nothing of any earlier one: no process, no file outside the folder. */
 export async function inFreshSandbox<Result>(
@@ -12,14 +12,18 @@ export async function inFreshSandbox<Result>(
   work: (sandbox: Sandbox, folder: string) => Promise<Result>,
   access?: Access,
 ): Promise<Result> {
-  const folder = scratchFolder("fresh");
+  const folder = guardedFolder("fresh");
   let sandbox: Sandbox | undefined;
   try {
-    await restoreTree(blobs, tree, folder);
-    sandbox = await openSandbox(spec, folder, access);
-    return await work(sandbox, folder);
+    await restoreTree(blobs, tree, folder.path);
+    sandbox = await openSandbox(spec, folder.path, access);
+    const result = await work(sandbox, folder.path);
+    if (!folder.isLost()) return result;
+  } catch (error) {
+    if (!folder.isLost()) throw error;
   } finally {
     await sandbox?.close();
-    removeFolder(folder);
+    await folder.remove();
   }
+  throw new SandboxError("The sandbox lost its files: the temporary folder was emptied.");
 }

@@ -36,7 +36,7 @@ async function removeOwner(folder: string, owner: string): Promise<void> {
   await Promise.all(groups);
   await killTree({ mark: `${owner}:`, startedAt: 0 });
   for (const engine of engines) await (await import("./docker-engine.ts")).removeContainersOf(owner, engine);
-  removeFolder(folder);
+  await removeFolder(folder);
 }
 
 /** Removes the processes, containers and folders that this user's dead processes left on this host. Never throws. */

@@ -1,23 +1,41 @@
 // Every folder that a process makes is under one named after that process, so that another can tell whose it is.
-import { lstatSync, mkdirSync, mkdtempSync, realpathSync, renameSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  opendirSync,
+  realpathSync,
+  renameSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { realDisk } from "../workspace/disk.ts";
+import type { GuardedFolder } from "../workspace/working-copy.ts";
 import { currentProcess } from "./host-process.ts";
 import { SandboxError } from "./sandbox.ts";
 
 export function scratchRoot(): string {
   const user = process.getuid?.() ?? 0;
+  mkdirSync(tmpdir(), { recursive: true });
   const root = join(realpathSync(tmpdir()), `meta-harness-${user}`);
   mkdirSync(root, { recursive: true, mode: 0o700 });
   // In a shared /tmp, another user could have made it first.
   const stat = lstatSync(root);
-  if (stat.isDirectory() && stat.uid === user && (stat.mode & 0o077) === 0) return root;
-  throw new SandboxError(`${root} is not a private folder of this user. Remove it, or set TMPDIR.`);
+  if (!stat.isDirectory() || stat.uid !== user || stat.mode & 0o022) {
+    throw new SandboxError(`${root} is not a private folder of this user. Remove it, or set TMPDIR.`);
+  }
+  // A step that writes into a deleted workspace makes its parents again, with the usual mode.
+  if (stat.mode & 0o077) chmodSync(root, 0o700);
+  return root;
 }
 
 /** Holds the records of what the process has started, which `removeLeftovers` reads. */
 export const RECORDS = "running";
+
+const MARKER_ATTEMPTS = 16;
 
 let own: string | undefined;
 
@@ -42,7 +60,34 @@ export function ownScratch(): string {
 /** A new, empty, private folder. It goes with `removeFolder`, at exit, or with a dead process's leftovers. */
 export const scratchFolder = (label: string): string => mkdtempSync(join(ownScratch(), `${label}-`));
 
-export const removeFolder = (folder: string): void => realDisk.remove(folder);
+export const removeFolder = async (folder: string): Promise<void> => realDisk.remove(folder);
+
+function firstNameIn(folder: string): string | undefined {
+  const listing = opendirSync(folder);
+  try {
+    return listing.readSync()?.name;
+  } finally {
+    listing.closeSync();
+  }
+}
+
+/**
+ * A scratch folder with a marker file beside it, whose absence shows that the temporary folder was emptied. Deleting
+ * goes in the disk's order of names, so the marker is one that comes first: it is gone before any file is.
+ */
+export function guardedFolder(label: string): GuardedFolder {
+  const parent = scratchFolder(label);
+  for (let attempt = 0; ; attempt++) {
+    const [marker, path] = [join(parent, `marker-${attempt}`), join(parent, `files-${attempt}`)];
+    // Some filesystems list by age, one way or the other, and some by a hash of the name.
+    const makers = [() => writeFileSync(marker, ""), () => mkdirSync(path, 0o700)];
+    for (const make of attempt % 2 === 0 ? makers : makers.reverse()) make();
+    if (firstNameIn(parent) === basename(marker) || attempt === MARKER_ATTEMPTS) {
+      return { path, isLost: () => !existsSync(marker), remove: () => removeFolder(parent) };
+    }
+    for (const made of [marker, path]) realDisk.remove(made);
+  }
+}
 
 /** Notes something that would outlive this process. Gives the function that strikes it out. */
 export function recordRunning(name: string, detail: string): () => void {

@@ -41,7 +41,7 @@ export function shellArguments(command: string, { memoryMb, processes }: TreeLim
 /** A command may have removed or closed a folder. That is its own doing, and must not pass for a broken sandbox. */
 export function reopen(...folders: string[]): void {
   for (const folder of folders) {
-    mkdirSync(folder, { recursive: true });
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
     chmodSync(folder, 0o700);
   }
 }

@@ -3,7 +3,7 @@ import { basename, relative } from "node:path";
 import { z } from "@hono/zod-openapi";
 import { CONFIG_FILE, type ProjectConfig } from "../api/config.ts";
 import { InputError } from "../base/errors.ts";
-import { SANDBOX_MODES } from "../sandbox/sandbox.ts";
+import { SANDBOX_CHOICES } from "../sandbox/sandbox.ts";
 import { jsonObject, only, parsed } from "./input.ts";
 
 export const MOCK_LOOP = "mock-loop";
@@ -17,7 +17,7 @@ const Workflow = only({
   mods: names,
   config: jsonObject.optional(),
   workspace: z.string().optional(),
-  sandbox: z.enum(SANDBOX_MODES).optional(),
+  sandbox: z.enum(SANDBOX_CHOICES).optional(),
   image: z.string().optional(),
   include: names,
   step_timeout: z.number().positive().optional(),

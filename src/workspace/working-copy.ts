@@ -12,9 +12,18 @@ function readClock(disk: Disk, folder: string): number {
   return disk.stat(folder)?.ctimeMs ?? 0;
 }
 
+/** A private folder that knows whether something else has deleted from it. */
+export interface GuardedFolder {
+  path: string;
+  isLost(): boolean;
+  remove(): Promise<void>;
+}
+
 /** A tree written out as a private folder. Each snapshot of it reads and stores only what changed. */
 export class WorkingCopy {
   private queue: Promise<unknown> = Promise.resolve();
+
+  private guard: GuardedFolder | undefined;
 
   private constructor(
     readonly folder: string,
@@ -46,13 +55,29 @@ export class WorkingCopy {
     return new WorkingCopy(folder, disk, new Snapshotter(blobs, disk, paths[0] as Seen));
   }
 
+  static async openIn(blobs: Blobs, tree: string, guard: GuardedFolder): Promise<WorkingCopy> {
+    try {
+      const copy = await WorkingCopy.open(blobs, tree, guard.path);
+      copy.guard = guard;
+      return copy;
+    } catch (error) {
+      await guard.remove();
+      throw error;
+    }
+  }
+
+  get isLost(): boolean {
+    return this.guard?.isLost() ?? false;
+  }
+
   snapshot(): Promise<Snapshot> {
     const taken = this.queue.then(() => this.snapshotter.take(readClock(this.disk, this.folder)));
     this.queue = taken.catch(() => {});
     return taken;
   }
 
-  remove(): void {
-    this.disk.remove(this.folder);
+  async remove(): Promise<void> {
+    if (this.guard) await this.guard.remove();
+    else this.disk.remove(this.folder);
   }
 }

@@ -30,7 +30,7 @@ test("solve leaves the folder alone, gives a patch that applies, and stores no k
   needs(context, hasProgram("git"), "git");
   const key = "made-up-key-for-this-test";
   const { baseUrl } = await modelServer();
-  const { folder, cli } = project({ env: { ANTHROPIC_API_KEY: key } });
+  const { folder, cli } = project({ env: { ANTHROPIC_API_KEY: key, META_HARNESS_SANDBOX: "subprocess" } });
   const work = join(folder, "work");
   cpSync(join(TASK, "workspace"), work, { recursive: true });
   const flags = ["--workspace", "work", "--test", "node test.js", "--model", "anthropic/claude-haiku-4-5"];

@@ -6,6 +6,7 @@ import { openSandbox } from "../../src/sandbox/open.ts";
 import { project } from "../support/cli.ts";
 import { freshDatabase } from "../support/databases.ts";
 import { tempFolder } from "../support/folders.ts";
+import { modelServer } from "../support/model-server.ts";
 import { sandboxSpec, TEST_IMAGE, uniqueTag } from "../support/sandboxes.ts";
 
 const noEngine = () => ({ DOCKER_HOST: `unix://${tempFolder()}/none.sock` });
@@ -57,7 +58,8 @@ test("doctor says what to do about what is missing, runs no proposer, shows no k
   expect(report.ok).toBe(true);
   expect(byName(report)).toMatchObject({
     sqlite: { ok: true, in_use: true },
-    subprocess: { ok: true, in_use: true, detail: "no security boundary; commands find node" },
+    auto: { ok: false, in_use: false, detail: expect.stringContaining("apt install bubblewrap") },
+    subprocess: { ok: true, in_use: false, detail: "no security boundary; commands find node" },
     bubblewrap: { ok: false, detail: expect.stringContaining("--sandbox docker") },
     docker: { ok: false, detail: expect.stringContaining("set DOCKER_HOST") },
     claude: { ok: true },
@@ -67,6 +69,38 @@ test("doctor says what to do about what is missing, runs no proposer, shows no k
   });
   expect(JSON.stringify(report)).not.toContain("planted");
   expect([existsSync(ran), readdirSync(folder)]).toEqual([false, []]);
+});
+
+test("with neither bubblewrap nor Docker, solve refuses a real model in two lines and runs the scripted one", async () => {
+  const { cli } = machine();
+  const flags = ["--model", "openai/any", "--base-url", (await modelServer()).baseUrl];
+
+  const [real, scripted] = await Promise.all([
+    cli("solve", "Fix it.", ...flags),
+    cli("solve", "Fix it.", "--model", "scripted"),
+  ]);
+
+  expect(real.exitCode).toBe(2);
+  expect(real.stderr.split("\n")).toEqual([
+    expect.stringMatching(/needs an isolating sandbox, but bubblewrap .* and no Docker engine answers/),
+    expect.stringMatching(/meta-harness image build.*--sandbox subprocess/),
+  ]);
+  expect(scripted.stdout).toContain("fixture: the scripted model");
+});
+
+test("sandbox = subprocess at the top of the config is refused, unless a command's table or a flag chooses", async () => {
+  const config = 'sandbox = "subprocess"\n[doctor]\nsandbox = "subprocess"\n';
+  const { cli } = project({ files: { "meta-harness.toml": config } });
+
+  const [refused, flagged, chosen] = await Promise.all([
+    cli("solve", " "),
+    cli("solve", " ", "--sandbox", "subprocess"),
+    cli("doctor"),
+  ]);
+
+  expect(refused).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/Delete that line.*under \[solve\]/) });
+  expect(flagged.stderr).toContain("The instruction is empty");
+  expect(chosen.stdout).toContain("subprocess (in use)");
 });
 
 test("doctor exits 1 when the database or the sandbox in use does not work", async () => {

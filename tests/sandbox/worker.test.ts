@@ -93,3 +93,32 @@ test("run --workspace works on a copy, and checkout and diff give each step's fi
   expect(existsSync(join(folder, "out/pipe"))).toBe(false);
   expect(JSON.stringify(await json("events", "w"))).toContain("FIFO");
 });
+
+const EMPTIES_TEMPORARY_FOLDER = `
+import { execSync } from "node:child_process";
+import { existsSync, writeFileSync } from "node:fs";
+import { currentBranch, defineWorkflow } from "meta-harness";
+
+export default defineWorkflow(async ({ temporary, once }, ctx) => {
+  await ctx.step("write", () => currentBranch().exec("echo kept >notes.txt"));
+  return ctx.step("read", async () => {
+    if (!existsSync(once)) execSync("rm -rf ./*", { cwd: temporary });
+    writeFileSync(once, "");
+    return (await currentBranch().exec("cat notes.txt start.txt")).stdout;
+  });
+});`;
+
+test.for(["subprocess", "bubblewrap"])(
+  "an emptied temporary folder is restored from the last checkpoint (%s)",
+  async (mode, context) => {
+    sandboxSpec(context, mode);
+    const temporary = tempFolder();
+    const files = { "flow.ts": EMPTIES_TEMPORARY_FOLDER, "dir/start.txt": "start" };
+    const { json, folder } = project({ files, env: { TMPDIR: temporary } });
+    const input = JSON.stringify({ temporary, once: join(folder, "once") });
+
+    const branch = await json("run", "flow.ts", "--workspace", "dir", "--input", input, "--sandbox", mode);
+
+    expect(branch).toMatchObject({ status: "completed", result: "kept\nstart" });
+  },
+);

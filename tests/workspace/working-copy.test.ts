@@ -262,7 +262,7 @@ test("folders nested past the longest path are reported, and can still be remove
   execFileSync(process.execPath, ["-e", dig], { cwd: folder });
 
   const { tree, skipped } = await copy.snapshot();
-  copy.remove();
+  await copy.remove();
 
   expect(skipped).toMatchObject([{ reason: "its path is too long" }]);
   expect(await listTree(blobs, tree)).toHaveLength(166);

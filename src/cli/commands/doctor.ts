@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import type { Check, DoctorOptions } from "../../api/doctor.ts";
-import { SANDBOX_MODES } from "../../sandbox/sandbox.ts";
+import { SANDBOX_CHOICES } from "../../sandbox/sandbox.ts";
 import { toWire } from "../../store/wire.ts";
 import { oneLine } from "../../ui/output.ts";
 import { action } from "../action.ts";
@@ -13,7 +13,7 @@ function lineOf({ area, name, ok, inUse, detail }: Check): string {
 export const doctorCommand = new Command("doctor")
   .description("Say which stores, sandboxes, proposers and keys work here, and what to do about the rest")
   .addOption(
-    new Option("--sandbox <mode>", "the mode that must work").choices(SANDBOX_MODES).env("META_HARNESS_SANDBOX"),
+    new Option("--sandbox <mode>", "the mode that must work").choices(SANDBOX_CHOICES).env("META_HARNESS_SANDBOX"),
   )
   .option("--image <name>", "the Docker image to try")
   .action(

@@ -15,9 +15,6 @@ const CONFIG = `# Settings are named as flags, and a flag wins. Those at the top
 #   model = "openai/MODEL"                 with OPENAI_API_KEY, or base-url = "http://127.0.0.1:8080/v1"
 model = "scripted"
 
-# "subprocess" is no security boundary. With a real model, use "bubblewrap" or "docker".
-sandbox = "subprocess"
-
 [solve]
 harness = "harness"
 

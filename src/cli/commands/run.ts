@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { SANDBOX_MODES, type SandboxMode } from "../../sandbox/sandbox.ts";
+import { SANDBOX_CHOICES, type SandboxChoice } from "../../sandbox/sandbox.ts";
 import { action, amount } from "../action.ts";
 import { jsonObjectOption, jsonOption, repeated } from "../json-option.ts";
 
@@ -10,7 +10,7 @@ interface Options {
   thread?: string;
   config?: string;
   workspace?: string;
-  sandbox?: SandboxMode;
+  sandbox?: SandboxChoice;
   image?: string;
   include?: string[];
   stepTimeout?: number;
@@ -30,7 +30,7 @@ export const runCommand = new Command("run")
   .option("--workspace <dir>", "a folder to copy as the branch's workspace; it is never changed")
   .addOption(
     new Option("--sandbox <mode>", "where exec runs (default: subprocess)")
-      .choices(SANDBOX_MODES)
+      .choices(SANDBOX_CHOICES)
       .env("META_HARNESS_SANDBOX"),
   )
   .option("--image <name>", "the image for --sandbox docker")

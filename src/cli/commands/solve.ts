@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { SANDBOX_MODES } from "../../sandbox/sandbox.ts";
+import { SANDBOX_CHOICES } from "../../sandbox/sandbox.ts";
 import { action, amount, wholeNumber } from "../action.ts";
 import type { SolveOptions } from "../solve.ts";
 
@@ -14,8 +14,8 @@ export const solveCommand = new Command("solve")
   .option("--base-url <url>", "the model's server")
   .option("--price <in,out>", "US dollars for a million input and output tokens")
   .addOption(
-    new Option("--sandbox <mode>", "where commands run (default: subprocess, which is no security boundary)")
-      .choices(SANDBOX_MODES)
+    new Option("--sandbox <mode>", "where commands run (default: auto, which is bubblewrap, else Docker)")
+      .choices(SANDBOX_CHOICES)
       .env("META_HARNESS_SANDBOX"),
   )
   .option("--image <name>", "the Docker image")
