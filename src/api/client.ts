@@ -27,13 +27,17 @@ export interface WorkOptions {
   log?: Log;
 }
 
+/** Set once code has been loaded: until then there are no traces. */
+let flushLoadedTraces: (() => Promise<void>) | undefined;
+
 const codeLoader = lazy(async () => {
-  const [{ loadCode }, values, { clientOver }] = await Promise.all([
+  const [{ loadCode, flushTraces }, values, { clientOver }] = await Promise.all([
     import("../runtime/code/load.ts"),
     import("./library.ts"),
     import("./connect.ts"),
   ]);
   const connect = ({ db }: { db?: string } = {}): unknown => clientOver(() => openClient({ db }));
+  flushLoadedTraces = flushTraces;
   return { loadCode, library: { ...values, connect } };
 });
 
@@ -104,6 +108,7 @@ export class AppClient extends Client {
 
   async close(): Promise<void> {
     await (await this.local)?.close();
+    await flushLoadedTraces?.();
     await this.base.database.close();
   }
 

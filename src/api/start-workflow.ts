@@ -2,11 +2,13 @@ import { dirname, relative, resolve } from "node:path";
 import { assetPath } from "../base/assets.ts";
 import { InputError } from "../base/errors.ts";
 import { lazy } from "../base/lazy.ts";
-import type { StartRequest, WorkflowRef } from "../runtime/client-api.ts";
-import { checkName } from "../runtime/definition.ts";
+import type { CodeRef, StartRequest, WorkflowRef } from "../runtime/client-api.ts";
+import type { BuiltCode } from "../runtime/code/store-code.ts";
+import { checkName, specOf } from "../runtime/definition.ts";
 import type { SandboxChoice } from "../sandbox/sandbox.ts";
-import type { Blobs } from "../store/blobs.ts";
-import { runNamed } from "../store/operations/resolve.ts";
+import type { BlobReader, Blobs } from "../store/blobs.ts";
+import { threadsNamed } from "../store/operations/resolve.ts";
+import type { BranchRow } from "../store/operations/rows.ts";
 import type { Branch } from "../store/records.ts";
 import type { AppClient } from "./client.ts";
 
@@ -35,17 +37,30 @@ interface LoadOptions {
   note?(text: string): void;
 }
 
+export async function buildFile(entry: string, include?: readonly string[]): Promise<BuiltCode> {
+  return (await bundler()).buildCode(entry, { include, fallbackModules: assetPath("node_modules") });
+}
+
+export const blobsOfCode = ({ blobs }: BuiltCode): BlobReader => ({
+  get: async (hashes) => hashes.map((hash) => blobs.get(hash) as Buffer),
+});
+
+/** Bundles `FILE[:name]` into a run's blobs. `held` is code that the run has already, which need not be sent again. */
 export async function storeWorkflow(
   client: AppClient,
   blobs: Blobs,
-  file: string,
-  { include, loadFirst, note }: Pick<RunOptions, "include"> & LoadOptions,
-): Promise<WorkflowRef> {
-  const { storeCode } = await bundler();
-  const { workflow, included } = await storeCode(blobs, file, { include, fallbackModules: assetPath("node_modules") });
-  if (included.length > 0)
-    note?.(`Stored with the code: ${included.slice(0, 5).join(", ")}${included.length > 5 ? ", …" : ""}`);
-  if (loadFirst) await client.loadCode(workflow, blobs);
+  target: string,
+  { include, loadFirst, note, held }: Pick<RunOptions, "include"> & LoadOptions & { held?: WorkflowRef },
+): Promise<CodeRef> {
+  const { splitTarget, workflowIn } = await bundler();
+  const { entry, name } = splitTarget(target);
+  const built = await buildFile(entry, include);
+  const workflow = workflowIn(built, name);
+  for (const text of built.notes) note?.(text);
+  if (loadFirst) await client.loadCode(workflow, blobsOfCode(built));
+  if (!(held && "code" in held && held.code === built.tree)) {
+    for (const bytes of built.blobs.values()) await blobs.put(bytes);
+  }
   return workflow;
 }
 
@@ -100,13 +115,14 @@ async function startRun(
   return client.start(request);
 }
 
-/** A run's name, else a whole branch id: a short thread name must not be taken for the start of an id. */
-async function findThread(client: AppClient, thread: string): Promise<Branch | undefined> {
-  if (await client.store.read(runNamed, thread)) return client.status(thread);
-  if (!/^[0-9a-f]{16}$/.test(thread)) return undefined;
-  return client
-    .status(thread)
-    .catch((error: unknown) => (error instanceof InputError ? undefined : Promise.reject(error)));
+/** The newest branch of the thread with that name or whole id. A short name is never taken for the start of an id. */
+async function findThread(client: AppClient, thread: string): Promise<BranchRow | undefined> {
+  const [found, other] = await client.store.read(threadsNamed, thread);
+  if (!other) return found;
+  throw new InputError(
+    "ambiguous_thread",
+    `Several forks are named ${JSON.stringify(thread)}, such as ${found?.id} and ${other.id}. Give one's id as the thread.`,
+  );
 }
 
 /** Queues a user's workflow: a new run, or the next turn of a thread, on the file as it is now. */
@@ -124,8 +140,11 @@ export async function startWorkflow(
   }
   const last = options.fresh ? undefined : await findThread(client, thread);
   if (last) {
-    const workflow = await storeWorkflow(client, client.blobsFor(last.runId), file, options);
-    return client.nextTurn(last.branchId, { input, config, workflow });
+    const workflow = await storeWorkflow(client, client.blobsFor(last.run_id), file, {
+      ...options,
+      held: specOf(last).workflow,
+    });
+    return client.nextTurn(last.id, { input, config, workflow });
   }
   return startRun(client, file, input, options).catch((error: unknown) => {
     // Another first turn got there first.

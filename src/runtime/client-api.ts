@@ -45,10 +45,14 @@ export interface Draft {
   readonly blobs: Blobs;
 }
 
-export type WorkflowRef =
-  | { builtin: string; version: number }
-  /** `code` is the tree that holds the bundle. */
-  | { code: string; export: string; file: string };
+/** A user's workflow. `code` is the tree that holds the bundle. */
+export interface CodeRef {
+  code: string;
+  export: string;
+  file: string;
+}
+
+export type WorkflowRef = { builtin: string; version: number } | CodeRef;
 
 export interface StartRequest extends Partial<SpendCap> {
   draft?: Draft;

@@ -1,11 +1,12 @@
+import type { IndexConfig } from "@langchain/langgraph-checkpoint";
 import type { Sandbox, SandboxSpec } from "../sandbox/sandbox.ts";
-import type { Blobs } from "../store/blobs.ts";
+import type { BlobReader, Blobs } from "../store/blobs.ts";
 import type { Clock } from "../store/clock.ts";
 import type { Lease } from "../store/operations/commit.ts";
 import type { WorkerIdentity } from "../store/operations/workers.ts";
 import type { Database } from "../store/store.ts";
 import type { WorkingCopy } from "../workspace/working-copy.ts";
-import type { WorkflowRef } from "./client-api.ts";
+import type { CodeRef } from "./client-api.ts";
 import type { Builtin } from "./workflow.ts";
 
 export interface Random {
@@ -33,6 +34,9 @@ export interface Heartbeat {
 
 export interface LoadedCode {
   workflow: object;
+  /** From the `langgraph.json` that the code was made from: how the store is searched, and who may call the server. */
+  index?: IndexConfig;
+  auth?: object;
   /** The name under which another worker finds the same workflow in this code. */
   exportOf(spawnable: object | string): string;
 }
@@ -47,7 +51,7 @@ export interface WorkerPorts extends ClientPorts {
   /** A private copy of the tree. */
   openWorkspace(blobs: Blobs, tree: string): Promise<WorkingCopy>;
   openSandbox(spec: SandboxSpec, folder: string | undefined): Promise<Sandbox>;
-  loadCode(ref: Extract<WorkflowRef, { code: string }>, blobs: Blobs): Promise<LoadedCode>;
+  loadCode(ref: CodeRef, blobs: BlobReader): Promise<LoadedCode>;
 }
 
 /** Passing output for whoever watches in this process. None of it is stored. */

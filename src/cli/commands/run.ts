@@ -21,7 +21,7 @@ interface Options {
 
 export const runCommand = new Command("run")
   .description("Run a LangGraph graph or a step workflow durably")
-  .argument("<file>", "the workflow's file; FILE:name picks an export")
+  .argument("<file>", "the workflow's file, or langgraph.json; FILE:name picks an export or a graph")
   .option("--input <json|@file>", "the workflow's input")
   .option("--run-name <name>", "a name for the run")
   .option("--fresh", "set an earlier run of that name aside")

@@ -16,7 +16,9 @@ export function checkLangChainVersions(entry: string, imported: ReadonlySet<stri
     if (theirs && theirs.split(".")[0] !== ours.split(".")[0]) {
       throw new InputError(
         "version_mismatch",
-        `The project has ${name} ${theirs}, but workflows run on meta-harness's ${ours}. Use that major version.`,
+        `The project has ${name} ${theirs}, but workflows run on meta-harness's ${ours}. ` +
+          `Move to that version with: npm install ${SHARED.map((shared) => `${shared}@${manifest.dependencies[shared]}`).join(" ")}` +
+          ", and update the project's other LangChain packages to match.",
       );
     }
   }

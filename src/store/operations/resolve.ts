@@ -26,6 +26,23 @@ export function* runNamed(name: string): Tx<RunRef | undefined> {
   return yield* one<RunRef>`SELECT id, main_line FROM runs WHERE name = ${name}`;
 }
 
+/** The newest branch of each line that the name could mean as a thread: a run's, a whole id's, or else forks'. */
+export function* threadsNamed(name: string): Tx<BranchRow[]> {
+  const run = yield* runNamed(name);
+  if (run) return [yield* tipOf(run.main_line)];
+  const exact = /^[0-9a-f]{16}$/.test(name)
+    ? yield* all<{ line_id: string }>`
+      SELECT line_id FROM branches WHERE id = ${name} UNION ALL SELECT main_line FROM runs WHERE id = ${name}`
+    : [];
+  const lines =
+    exact.length > 0
+      ? exact
+      : yield* all<{ line_id: string }>`SELECT line_id FROM branches WHERE kind = 'fork' AND name = ${name} LIMIT 2`;
+  const tips: BranchRow[] = [];
+  for (const { line_id } of lines) tips.push(yield* tipOf(line_id));
+  return tips;
+}
+
 function* runsStarting(reference: string): Tx<RunRef[]> {
   const [from, to] = prefixRange(reference);
   return yield* all<RunRef>`SELECT id, main_line FROM runs WHERE id >= ${from} AND id < ${to} ORDER BY id LIMIT 2`;

@@ -1,0 +1,158 @@
+import { once } from "node:events";
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { loadApp } from "../../src/api/app.ts";
+import { startWorkflow } from "../../src/api/start-workflow.ts";
+import { project } from "../support/cli.ts";
+import { tempFolder } from "../support/folders.ts";
+import { runtime } from "../support/runtime.ts";
+
+const graphOf = (node, imports = "") => `${imports}
+  import { Annotation, START, StateGraph } from "@langchain/langgraph";
+  export const graph = new StateGraph(Annotation.Root({ out: Annotation() })).addNode("only", ${node}).addEdge(START, "only");`;
+const app = (config) => JSON.stringify({ node_version: "20", dependencies: ["."], ...config });
+
+async function inProcess(context, files) {
+  const { client, drive } = await runtime(context, "sqlite");
+  const folder = tempFolder(files);
+  const start = (target, options = {}) =>
+    startWorkflow(client, join(folder, target), {}, { loadFirst: true, ...options });
+  return { client, drive, folder, start };
+}
+
+describe("langgraph.json", () => {
+  test("its graphs are picked by id, and its env is read on the host and never stored", async (context) => {
+    onTestFinished(() => void delete process.env.APP_GREETING);
+    const { client, drive, folder, start } = await inProcess(context, {
+      "langgraph.json": `\uFEFF${app({
+        graphs: { "my-agent": "./src/a.ts:graph", later: { path: "./src/b.ts", description: "Made by a promise" } },
+        env: "config/.env.local",
+        auth: { path: "./src/auth.ts:auth" },
+      })}`,
+      "config/.env.local": "  # indented\r\nAPP_GREETING=from-the-env-file\r\n",
+      "src/a.ts": graphOf("() => ({ out: greeting.length })", "const greeting = process.env.APP_GREETING;"),
+      "src/b.ts": 'import { graph } from "./a.js"; export default Promise.resolve(graph.compile());',
+      "src/auth.ts": "export const auth = { marked: true };",
+    });
+    expect((await drive(start("langgraph.json:my-agent"))).result).toEqual({ out: 17 });
+    expect(await drive(start("langgraph.json:later"))).toMatchObject({
+      workflow: "langgraph.json:later",
+      result: { out: 17 },
+    });
+    await expect(start("langgraph.json")).rejects.toThrow("langgraph.json:GRAPH, from: my-agent, later");
+    const loaded = await loadApp(client, join(folder, "langgraph.json"));
+    expect([loaded.auth, loaded.descriptions.get("later")]).toEqual([{ marked: true }, "Made by a promise"]);
+    expect(Buffer.concat(loaded.blobs).includes("from-the-env-file")).toBe(false);
+  });
+
+  test.for([
+    [{ graphs: { helper: "./agent.py:graph" } }, 'the graph "helper" is Python'],
+    [{ graphs: { a: "./gone.ts:graph" } }, 'the graph "a" is in ./gone.ts, and there is no such file'],
+    [{ graphs: { a: "./a.ts:grpah" } }, 'for import "grpah"'],
+    [{ graphs: {} }, "lists no graphs"],
+    [{ http: { app: "./routes.ts:app" } }, 'sets "http", which meta-harness does not support'],
+    [{ store: { ttl: { default_ttl: 60 } } }, 'sets "store.ttl"'],
+    [{ store: { index: { embed: "acme:small" } } }, 'store.index.embed names "acme"'],
+    [{ env: ["A"] }, "env: give the path of a file"],
+  ])("%j is refused by name", async ([config, message], context) => {
+    const files = {
+      "langgraph.json": app({ graphs: { a: "./a.ts:graph" }, ...config }),
+      "a.ts": graphOf("() => ({})"),
+    };
+    const { start, client } = await inProcess(context, files);
+    await expect(start("langgraph.json")).rejects.toThrow(message);
+    expect(await client.runs()).toEqual([]);
+  });
+
+  test("a project on an older LangChain is refused with the upgrade step", async (context) => {
+    const { start } = await inProcess(context, {
+      "langgraph.json": app({ graphs: { a: "./a.ts:graph" } }),
+      "a.ts": graphOf("() => ({})"),
+      "node_modules/@langchain/langgraph/package.json": '{"version": "0.3.12"}',
+    });
+    await expect(start("langgraph.json")).rejects.toThrow(
+      /has @langchain\/langgraph 0\.3\.12.*npm install @langchain\/core@1/,
+    );
+  });
+});
+
+describe("packages", () => {
+  const PACKAGES = {
+    "node_modules/rates/index.js": `const fs = require("fs"), path = require("path");
+      const read = (file) => fs.readFileSync(file, "utf8");
+      module.exports = () => [read(path.join(__dirname, "data/rate.txt")), read(require.resolve("./data/rate.txt")),
+        require(path.join(__dirname, "data", "limits" + ".json")).most, fs.readdirSync(path.join(__dirname, "data")).length];`,
+    "node_modules/rates/data/rate.txt": "5",
+    "node_modules/rates/data/limits.json": '{"most": 9}',
+    "node_modules/models/package.json": '{"type": "module", "exports": "./index.js"}',
+    "node_modules/models/index.js": `import { createRequire } from "node:module";
+      const PROVIDERS = { acme: "@models/acme", absent: "@models/absent" };
+      export const load = (name) => import(PROVIDERS[name]).then(({ id }) => id, ({ code }) => code);
+      export const version = () => createRequire(import.meta.url)("./version.json");`,
+    "node_modules/models/version.json": "1",
+    "node_modules/@models/acme/package.json": '{"type": "module", "exports": {"import": "./index.js"}}',
+    "node_modules/@models/acme/index.js": 'export const id = "acme-1";',
+    "packages/shared/package.json": '{"name": "@repo/shared", "exports": "./src/index.ts"}',
+    "packages/shared/src/index.ts": `import { readFileSync } from "node:fs";
+      export const prompt = () => readFileSync(new URL("../prompts/system.txt", import.meta.url), "utf8");`,
+    "packages/shared/prompts/system.txt": "Be brief.",
+    "apps/agent/langgraph.json": app({ graphs: { agent: "./src/graph.ts:graph" } }),
+    "apps/agent/tsconfig.json": '{"compilerOptions": {"paths": {"@/*": ["./src/*"]}}}',
+    "apps/agent/src/all.ts": `import rates from "rates"; import { load, version } from "models"; import { prompt } from "@repo/shared";
+      export const all = async () => [rates(), await load("acme"), await load("absent"), version(), prompt()];`,
+    "apps/agent/src/graph.ts": graphOf("async () => ({ out: await all() })", 'import { all } from "@/all";'),
+  };
+  const BEGUN_WITH = [["5", "5", 9, 2], "acme-1", "ERR_MODULE_NOT_FOUND", 1, "Be brief."];
+
+  async function queued(context) {
+    const made = await inProcess(context, PACKAGES);
+    mkdirSync(join(made.folder, "node_modules/@repo"));
+    symlinkSync("../../packages/shared", join(made.folder, "node_modules/@repo/shared"));
+    return { ...made, branch: await made.start("apps/agent/langgraph.json", { loadFirst: false }) };
+  }
+
+  test("a branch keeps the data files that its packages had when it began, and a new run has the new ones", async (context) => {
+    const { branch, drive, folder, start } = await queued(context);
+    writeFileSync(join(folder, "node_modules/rates/data/rate.txt"), "7");
+    expect((await drive(branch)).result.out).toEqual(BEGUN_WITH);
+    expect((await drive(start("apps/agent/langgraph.json"))).result.out[0]).toEqual(["7", "7", 9, 2]);
+  });
+
+  test("a worker without the project has its packages' files, workspaces and imports by a computed name", async (context) => {
+    const { branch, client, folder } = await queued(context);
+    rmSync(folder, { recursive: true });
+    await project({ db: client.location }).cli("worker", "--exit-when-idle");
+    expect(await client.status(branch.branchId)).toMatchObject({ error: null, result: { out: BEGUN_WITH } });
+  });
+});
+
+test("a fork's name as a thread gives that fork's next turn, and is refused if several forks have it", async (context) => {
+  const { client, drive, start } = await inProcess(context, { "a.ts": graphOf("({ out = 0 }) => ({ out: out + 1 })") });
+  const { headCheckpointId, runId } = await drive(start("a.ts"));
+  await drive(client.fork(headCheckpointId, { name: "what-if", mods: { out: 10 } }));
+  expect(await drive(start("a.ts", { thread: "what-if" }))).toMatchObject({ runId, result: { out: 11 } });
+  await client.fork(headCheckpointId, { name: "what-if" });
+  await expect(start("a.ts", { thread: "what-if" })).rejects.toMatchObject({ code: "ambiguous_thread" });
+});
+
+test("LangSmith gets the graph's traces, and those of the project's own client, before the process ends", async () => {
+  let received = "";
+  const server = createServer(async (request, response) => {
+    received += await text(request);
+    response.writeHead(200, { "content-type": "application/json" }).end("{}");
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const env = { LANGSMITH_TRACING: "true", LANGSMITH_ENDPOINT: `http://127.0.0.1:${server.address().port}` };
+  const files = {
+    "graph.ts": graphOf('() => ({ out: "the-graph-output" })'),
+    "steps.ts": `import { traceable } from "langsmith/traceable"; import { defineWorkflow } from "meta-harness";
+      export default defineWorkflow((_, ctx) => ctx.step("a", () => traceable(() => "the-step-output")()));`,
+  };
+  const { cli } = project({ files, env });
+  await Promise.all([cli("run", "graph.ts"), cli("run", "steps.ts")]);
+  expect(["the-graph-output", "the-step-output"].filter((output) => !received.includes(output))).toEqual([]);
+});
