@@ -44,31 +44,65 @@ function cleanText(text: string, secrets: readonly Secret[]): string {
   let cleaned = text;
   for (const [name, secret] of secrets) cleaned = cleaned.replaceAll(secret, () => `[${name}]`);
   return cleaned
-    .replace(URL_PASSWORD, (whole, start, password) => (/^\[\w+\]$/.test(password) ? whole : `${start}[password]`))
+    .replace(URL_PASSWORD, (whole, start, password) => (/^\[[\w-]+\]$/.test(password) ? whole : `${start}[password]`))
     .replace(KEY_FORM, "[key]");
 }
 
-function clean(value: unknown, secrets: readonly Secret[], seen: Map<object, unknown>): unknown {
-  if (typeof value === "string") return cleanText(value, secrets);
-  if (typeof value !== "object" || value === null) return value;
-  if (seen.has(value)) return seen.get(value);
-  seen.set(value, value);
-  const prototype = Object.getPrototypeOf(value);
-  if (!Array.isArray(value) && prototype !== Object.prototype && prototype !== null) return value;
-  const entries = Object.entries(value).map(([key, held]) => [key, clean(held, secrets, seen)]);
-  const cleaned = Array.isArray(value)
-    ? Object.assign(new Array(value.length), Object.fromEntries(entries))
-    : Object.fromEntries(entries);
-  seen.set(value, cleaned);
-  return cleaned;
+/** Deeper than the store takes. */
+const MAX_DEPTH = 600;
+
+function cleanValue(root: unknown, secrets: readonly Secret[]): unknown {
+  const seen = new Map<object, unknown>();
+  function clean(value: unknown, depth: number): unknown {
+    if (typeof value === "string") return cleanText(value, secrets);
+    if (typeof value !== "object" || value === null || ArrayBuffer.isView(value) || depth > MAX_DEPTH) return value;
+    if (seen.has(value)) return seen.get(value);
+    seen.set(value, value);
+    const cleaned = cleanParts(value, (part) => clean(part, depth + 1));
+    seen.set(value, cleaned);
+    return cleaned;
+  }
+  return clean(root, 0);
+}
+
+/** The object itself if it holds no secret, else a copy of the same class. */
+function cleanParts(value: object, clean: (part: unknown) => unknown): unknown {
+  if (value instanceof URL) return clean(value.href) === value.href ? value : clean(value.href);
+  if (Array.isArray(value) || value instanceof Set || value instanceof Map) {
+    const items: unknown[] = [...value];
+    const cleaned = items.map(clean);
+    if (cleaned.every((item, index) => Object.is(item, items[index]))) return value;
+    if (value instanceof Map) return new Map(cleaned as [unknown, unknown][]);
+    return value instanceof Set ? new Set(cleaned) : cleaned;
+  }
+  // An error's message, stack and cause are not enumerable, and may be getters.
+  const hidden =
+    value instanceof Error ? ["name", "message", "stack", "cause", "errors"].filter((key) => key in value) : [];
+  const shown = Object.keys(value);
+  const fields = [...new Set([...shown, ...hidden])].map((key) => {
+    const before = Reflect.get(value, key);
+    return { key, before, after: clean(before) };
+  });
+  if (fields.every(({ before, after }) => Object.is(before, after))) return value;
+  const copy = Object.setPrototypeOf(value instanceof Error ? new Error() : {}, Object.getPrototypeOf(value));
+  for (const [index, { key, after }] of fields.entries()) {
+    Object.defineProperty(copy, key, {
+      value: after,
+      enumerable: index < shown.length,
+      writable: true,
+      configurable: true,
+    });
+  }
+  return copy;
 }
 
 /**
- * A text, or a copy of plain data, with `[NAME]` in place of each secret variable's value, and without the passwords
- * of URLs and keys of well-known forms. Call it before cutting a text short, or half a key would stay.
+ * A text, an error or other data, with `[NAME]` in place of each secret variable's value, and without the passwords
+ * of URLs and keys of well-known forms. What is given is never changed: a part that holds a secret is copied.
+ * Call it before cutting a text short, or half a key would stay.
  */
 export function withoutSecrets<Value>(value: Value): Value {
-  return clean(value, knownSecrets(), new Map()) as Value;
+  return cleanValue(value, knownSecrets()) as Value;
 }
 
 /** The name of a secret variable whose value is in the text: for refusing a file or setting, which is never rewritten. */

@@ -3,6 +3,7 @@ import type { SandboxSpec } from "../sandbox/sandbox.ts";
 import type { Inheritance } from "../store/operations/children.ts";
 import type { Definition } from "../store/operations/create.ts";
 import type { Packer } from "../store/values/pack.ts";
+import { parseSealed } from "../store/values/seal.ts";
 import type { WorkflowRef } from "./client-api.ts";
 import type { Builtin, BuiltinName } from "./workflow.ts";
 
@@ -28,7 +29,7 @@ export interface BranchInput {
 export const USER_CODE = "code@1";
 const MAX_NAME_LENGTH = 100;
 
-export const specOf = ({ spec }: Pick<Definition, "spec">): BranchSpec => JSON.parse(spec);
+export const specOf = ({ spec }: Pick<Definition, "spec">): BranchSpec => parseSealed(spec, "A branch's definition");
 
 export const needsOf = (ref: WorkflowRef): string => ("builtin" in ref ? `${ref.builtin}@${ref.version}` : USER_CODE);
 

@@ -202,8 +202,30 @@ CREATE TABLE workers (
   seen_at BIGINT NOT NULL
 )`;
 
+/**
+ * Every write of version 1 names `events.at`. Renaming it stops a worker of that version which is still running, before
+ * it can claim or commit anything. `seal` is explained in `values/seal.ts`. Version 1 did not mark threads, so any run
+ * of a user's code that was given a name or a second turn counts as one.
+ */
+const VERSION_2 = `
+ALTER TABLE events RENAME COLUMN at TO created_at;
+UPDATE branches SET spec = seal(spec), input = seal(input), requests = seal(requests), result = seal(result),
+  error = seal(error);
+UPDATE checkpoints SET state = seal(state);
+UPDATE pending_edits SET edits = seal(edits);
+UPDATE answers SET value = seal(value);
+UPDATE events SET data = seal(data);
+UPDATE items SET value = seal(value);
+
+CREATE INDEX forks_by_name ON branches (name) WHERE kind = 'fork';
+
+ALTER TABLE runs ADD COLUMN is_thread BIGINT NOT NULL DEFAULT 0;
+UPDATE runs SET is_thread = 1 WHERE EXISTS (
+  SELECT 1 FROM branches b WHERE b.run_id = runs.id AND b.needs LIKE 'code@%'
+    AND (runs.name NOT LIKE '%-' || substr(runs.id, 1, 6) OR (b.kind = 'successor' AND b.scope = b.id)))`;
+
 /** Entry N takes the schema from version N to N + 1. A released entry never changes. */
-const MIGRATIONS: readonly string[] = [VERSION_1];
+const MIGRATIONS: readonly string[] = [VERSION_1, VERSION_2];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;
 

@@ -83,6 +83,22 @@ describe("secrets", () => {
     expect(secretIn("key = 'abc/def+ghi=jkl'")).toBe("MY_API_KEY");
   });
 
+  test("leave an error's class, fields and cause as they were", () => {
+    vi.stubEnv("MY_API_KEY", "abc/def+ghi=jkl");
+    class Refused extends Error {}
+    const cause = new Error("sent abc/def+ghi=jkl");
+    const thrown = Object.assign(new Refused("bad key abc/def+ghi=jkl", { cause }), { status: 401 });
+    const cleaned = withoutSecrets(thrown);
+    expect(cleaned).toBeInstanceOf(Refused);
+    expect(cleaned).toMatchObject({
+      message: "bad key [MY_API_KEY]",
+      status: 401,
+      cause: { message: "sent [MY_API_KEY]" },
+    });
+    expect(cleaned.stack).not.toContain("ghi");
+    expect(thrown.message).toContain("ghi");
+  });
+
   test("that are in no variable are known by their form", () => {
     const text = `redis://:pw@host sk-ant-${"a".repeat(30)} http://host:80/a@b`;
     expect(withoutSecrets(text)).toBe("redis://:[password]@host [key] http://host:80/a@b");

@@ -1,14 +1,15 @@
 // Databases as each release wrote them: see scripts/compat-databases.mjs. Their code is inside them.
-import { readFileSync } from "node:fs";
+
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openClient } from "../../src/api/client.ts";
 import { check } from "../../src/runtime/client/check.ts";
-import { SCHEMA_VERSION } from "../../src/store/schema.ts";
+import { prune } from "../../src/runtime/client/prune.ts";
 import { freshDatabase, postgresQuery, STORES } from "../support/databases.ts";
 
-const VERSIONS = Array.from({ length: SCHEMA_VERSION }, (_, index) => index + 1);
+const VERSIONS = readdirSync(import.meta.dirname).flatMap((name) => /^v(\d+)\.sqlite\.sql$/.exec(name)?.[1] ?? []);
 
 describe.for(VERSIONS.flatMap((version) => STORES.map((store) => ({ version, store }))))(
   "a version $version database on $store",
@@ -54,6 +55,26 @@ describe.for(VERSIONS.flatMap((version) => STORES.map((store) => ({ version, sto
       await fresh.close();
 
       expect(await columnsOf((await open(context)).location)).toEqual(await columnsOf(fresh.location));
+    });
+
+    test("a worker of that version which is still running can no longer write", async (context) => {
+      const { store } = await open(context);
+      // Each claim, checkpoint and ending of version 1 sends this statement.
+      const text =
+        "INSERT INTO events (run_id, seq, branch_id, checkpoint_id, type, data, at) VALUES ('r', 1, 'b', NULL, 'claimed', '{}', 0)";
+      const write = store.write(function* () {
+        yield { text, values: [], reads: false };
+      });
+
+      await expect(write).rejects.toThrow(/column.* "?at\b/);
+    });
+
+    test("its named runs count as threads, which a prune of everything spares", async (context) => {
+      const client = await open(context);
+      for (const { branchId, waiting } of await client.branches("steps")) if (waiting) await client.cancel(branchId);
+
+      expect((await prune(client.store)).runs).toEqual([]);
+      expect((await prune(client.store, { runs: ["steps"] })).runs).toHaveLength(1);
     });
 
     test("a step workflow and its fork go on with their values and files", async (context) => {

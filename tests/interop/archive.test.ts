@@ -117,7 +117,7 @@ describe("a flawed archive is refused and adds nothing", () => {
     ["cut short", (lines) => pack(lines).subarray(0, -100), "unexpected end"],
     ["without its end", (lines) => pack(lines.slice(0, -1)), "cut short"],
     ["some other gzip file", () => gzipSync('{"task_id": 1}\n'), "not made by"],
-    ["of a newer version", ([header, ...rest]) => pack([{ ...header, version: 2 }, ...rest]), "Upgrade"],
+    ["of a newer version", ([header, ...rest]) => pack([{ ...header, version: 99 }, ...rest]), "Upgrade"],
     ["with an unknown column", changing("events", { "data) VALUES (1); --": 1 }), "events is not valid"],
     ["with a gap in its events", changing("events", { seq: 2 }), "event 1 is missing"],
     ["with a false hash", changing("blobs", { hash: hashOf("other bytes") }), "does not match its hash"],

@@ -1,10 +1,16 @@
 import { InputError } from "../../base/errors.ts";
-import { finishedRuns, removeAbandoned, removeRun, sweepBlobs, unheldBlobs } from "../../store/operations/prune.ts";
-import { resolveRun } from "../../store/operations/resolve.ts";
+import {
+  endedRuns,
+  removeAbandoned,
+  removeRun,
+  runCalledExactly,
+  sweepBlobs,
+  unheldBlobs,
+} from "../../store/operations/prune.ts";
 import type { Store } from "../../store/store.ts";
 
 export interface PruneRequest {
-  /** Only these; else every finished run. */
+  /** Names or whole ids. Without it, every finished run, and idle threads too if an age is given. */
   runs?: readonly string[];
   olderThanMs?: number;
 }
@@ -16,12 +22,19 @@ export interface Pruned {
 }
 
 /** A run is finished when all its branches are, so one with a live fork is never chosen. */
-export async function prunable(store: Store, { runs = [], olderThanMs = 0 }: PruneRequest): Promise<Pruned["runs"]> {
-  const finished = await store.read(finishedRuns, olderThanMs);
+export async function prunable(store: Store, { runs, olderThanMs }: PruneRequest): Promise<Pruned["runs"]> {
+  const ended = await store.read(endedRuns, olderThanMs ?? 0);
+  const endedIds = new Set(ended.map(({ id }) => id));
   const named = new Set<string>();
-  for (const run of runs) {
-    const id = await store.read(resolveRun, run);
-    if (!finished.some((candidate) => candidate.id === id)) {
+  for (const run of runs ?? []) {
+    const id = await store.read(runCalledExactly, run);
+    if (id === undefined) {
+      throw new InputError(
+        "unknown_run",
+        `No run has the name or the whole id ${JSON.stringify(run)}. List them with: meta-harness runs`,
+      );
+    }
+    if (!endedIds.has(id)) {
       throw new InputError(
         "run_in_use",
         `Run ${run} has a branch that has not ended, or ended too recently. Cancel it first.`,
@@ -29,13 +42,16 @@ export async function prunable(store: Store, { runs = [], olderThanMs = 0 }: Pru
     }
     named.add(id);
   }
-  return runs.length > 0 ? finished.filter(({ id }) => named.has(id)) : finished;
+  const chosen = ended.filter((run) => (runs ? named.has(run.id) : !run.is_thread || olderThanMs !== undefined));
+  return chosen.map(({ id, name }) => ({ id, name }));
 }
 
 /** Removes finished runs, then the blobs that no run holds. Workers may be running. */
 export async function prune(store: Store, request: PruneRequest = {}): Promise<Pruned> {
   const pruned: Pruned = { runs: [], blobs: 0, bytes: 0 };
-  for (const run of await prunable(store, request)) if (await store.write(removeRun, run.id)) pruned.runs.push(run);
+  for (const run of await prunable(store, request)) {
+    if (await store.write(removeRun, run.id, request.olderThanMs)) pruned.runs.push(run);
+  }
   await store.write(removeAbandoned);
   for (let hashes = await store.read(unheldBlobs, ""); hashes.length > 0; ) {
     for (const size of await store.write(sweepBlobs, hashes)) {

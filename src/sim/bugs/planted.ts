@@ -5,6 +5,7 @@ import { listEvents } from "../../store/operations/events.ts";
 import { loadBranch } from "../../store/operations/state.ts";
 import { lostLeases } from "../../store/operations/workers.ts";
 import type { Call } from "../../store/store.ts";
+import { unseal } from "../../store/values/seal.ts";
 import type { Disk } from "../../workspace/disk.ts";
 import { WorkingCopy } from "../../workspace/working-copy.ts";
 import type { Violation } from "../journal.ts";
@@ -54,8 +55,9 @@ const droppedField = (applied: Applied): Sabotage =>
     rows: (rows) =>
       rows.map((row) => {
         if (typeof row.state !== "string") return row;
-        const state = row.state.replace(/"salt":"[^"]*",/, "");
-        if (state !== row.state) applied();
+        const stored = unseal(row.state, "A state");
+        const state = stored.replace(/"salt":"[^"]*",/, "");
+        if (state !== stored) applied();
         return { ...row, state };
       }),
   }));

@@ -4,6 +4,7 @@ import { hasSqliteTables, SqliteConnection } from "../../store/drivers/sqlite-co
 import type { BranchKind, Status } from "../../store/records.ts";
 import { migrate, TABLES } from "../../store/schema.ts";
 import type { Call } from "../../store/store.ts";
+import { unseal } from "../../store/values/seal.ts";
 
 /** The database's time of day when a seed begins. */
 export const EPOCH_MS = Date.UTC(2030, 0, 1);
@@ -69,6 +70,12 @@ const WATCHED: [list: keyof Writes, when: string, columns: string][] = [
   ["others", "UPDATE ON runs", "id"],
 ];
 
+function factsOf(json: string): object {
+  const row = JSON.parse(json);
+  for (const column of ["data", "result", "error"]) row[column] &&= unseal(row[column], column);
+  return row;
+}
+
 const DATA_TABLES = TABLES.filter((table) => table !== "schema_version");
 
 /**
@@ -94,7 +101,7 @@ export class Tables {
     for (const [index, [list, when, columns]] of WATCHED.entries()) {
       const row = when.startsWith("DELETE") ? "OLD" : "NEW";
       const fields = columns.split(/\s+/).map((column) => `'${column}', ${row}.${column}`);
-      handle.function(`saw_${index}`, (json: string) => (this.writes[list] as object[]).push(JSON.parse(json)));
+      handle.function(`saw_${index}`, (json: string) => (this.writes[list] as object[]).push(factsOf(json)));
       handle.exec(`CREATE TRIGGER watch_${index} AFTER ${when} BEGIN SELECT saw_${index}(json_object(${fields})); END`);
     }
     this.erasers = DATA_TABLES.map((table) => handle.prepare(`DELETE FROM ${table}`));

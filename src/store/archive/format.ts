@@ -3,7 +3,7 @@ import { z } from "zod";
 
 export const FORMAT = "meta-harness-archive";
 /** Raise it when `ROWS` changes, and keep reading the older ones. */
-export const VERSION = 1;
+export const VERSION = 2;
 
 const id = z.string().regex(/^[0-9a-f]{16}$/);
 const hash = z.string().regex(/^[0-9a-f]{64}$/);
@@ -41,6 +41,7 @@ export const ROWS = {
     aside_cost_usd: z.number(),
     aside_tokens: z.int(),
     created_at: count,
+    is_thread: flag,
   }),
   branches: z.strictObject({
     id,
@@ -95,7 +96,7 @@ export const ROWS = {
     checkpoint_id: id.nullable(),
     type: text,
     data: json,
-    at: count,
+    created_at: count,
   }),
   blobs: z.strictObject({ hash, deflated: flag, bytes: z.string() }),
   end: z.strictObject({}),
@@ -104,6 +105,17 @@ export const ROWS = {
 export type Table = keyof typeof ROWS;
 export type RowOf<Name extends Table> = z.output<(typeof ROWS)[Name]>;
 export type Line = { [Name in Table]: [Name, RowOf<Name>] }[Table];
+
+/** A line of an archive of version 1, as version 2 has it. */
+export function upgradeLine(line: unknown): unknown {
+  if (!Array.isArray(line)) return line;
+  // Version 1 did not say, and `prune` is the more careful with a thread.
+  if (line[0] === "runs")
+    return ["runs", { ...line[1], is_thread: Number(/\.[cm]?[jt]sx?\b/.test(line[1]?.workflow)) }];
+  if (line[0] !== "events") return line;
+  const { at, ...row } = line[1] ?? {};
+  return ["events", { ...row, created_at: at }];
+}
 
 export const columnsOf = (table: Table): string[] => Object.keys(ROWS[table].shape);
 

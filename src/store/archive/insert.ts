@@ -2,6 +2,7 @@ import { InputError } from "../../base/errors.ts";
 import { liveChildren } from "../operations/children.ts";
 import { branchRow, type LockedRun, lockRun, type StoredRequest } from "../operations/rows.ts";
 import { all, list, one, type Row, type Statement, sql, type Tx } from "../sql.ts";
+import { mapSealed, seal } from "../values/seal.ts";
 import type { Line, RowOf } from "./format.ts";
 import type { Spool } from "./spool.ts";
 
@@ -25,14 +26,14 @@ export function* refuseIfPresent({ id, name }: RowOf<"runs">): Tx<void> {
 function insertion(table: string, row: Row): Statement {
   const columns = Object.keys(row);
   const text = `INSERT INTO ${table} (${columns.join(", ")}) VALUES (${columns.map(() => "?").join(", ")})`;
-  return { text, values: Object.values(row), reads: false };
+  return { text, values: Object.values(mapSealed(table, row, seal)), reads: false };
 }
 
 /** Left in the queue, the branch would have any worker run an archive's code just because it was imported. */
 function* holdBack(run: LockedRun, branchId: string): Tx<void> {
   const branch = yield* branchRow(branchId);
   yield sql`
-    UPDATE branches SET status = 'waiting', wait_reason = ${IMPORTED.reason}, requests = ${JSON.stringify([IMPORTED])}
+    UPDATE branches SET status = 'waiting', wait_reason = ${IMPORTED.reason}, requests = ${seal(JSON.stringify([IMPORTED]))}
     WHERE id = ${branchId}`;
   // `resume` wakes a branch together with those that it waits for.
   for (const { line_id } of yield* liveChildren(branch.scope)) {

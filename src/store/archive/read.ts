@@ -5,7 +5,7 @@ import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
 import { type BlobRow, contentOf, writeBlobs } from "../operations/blobs.ts";
 import type { Store } from "../store.ts";
 import { Flaw, RowCheck } from "./check.ts";
-import { type ArchiveSummary, FORMAT, type Line, type RowOf, VERSION } from "./format.ts";
+import { type ArchiveSummary, FORMAT, type Line, type RowOf, upgradeLine, VERSION } from "./format.ts";
 import { insertArchive, refuseIfPresent } from "./insert.ts";
 import { Spool } from "./spool.ts";
 
@@ -41,10 +41,11 @@ async function* valuesIn(archive: Readable): AsyncGenerator<unknown> {
   }
 }
 
-function checkHeader(value: unknown): void {
-  const { format, version } = (value ?? {}) as { format?: unknown; version?: unknown };
+function versionIn(header: unknown): number {
+  const { format, version } = (header ?? {}) as { format?: unknown; version?: unknown };
   if (format !== FORMAT) throw new Flaw("it was not made by meta-harness export");
-  if (version !== VERSION) throw new Flaw(`its version is not ${VERSION}, the one known here. Upgrade meta-harness`);
+  if (version === 1 || version === VERSION) return version;
+  throw new Flaw(`its version is newer than ${VERSION}, the last one known here. Upgrade meta-harness`);
 }
 
 function toBlob({ hash, deflated, bytes }: RowOf<"blobs">): BlobRow {
@@ -59,12 +60,13 @@ function toBlob({ hash, deflated, bytes }: RowOf<"blobs">): BlobRow {
 }
 
 /** Spools the rows, and stores the blobs as those of a draft, which `prune` removes if no run comes of it. */
-async function receive(store: Store, values: AsyncIterable<unknown>, rows: Spool<Line>, nameFor: Naming) {
+async function receive(store: Store, values: AsyncGenerator<unknown>, rows: Spool<Line>, nameFor: Naming) {
+  const version = versionIn((await values.next()).value);
   const check = new RowCheck();
   let run: RowOf<"runs"> | undefined;
   let [blobs, blobBytes] = [[] as BlobRow[], 0];
   for await (const value of values) {
-    const line = check.take(value);
+    const line = check.take(version === 1 ? upgradeLine(value) : value);
     if (line[0] === "runs") {
       run = { ...line[1], name: nameFor(line[1].name) };
       await store.read(refuseIfPresent, run);
@@ -89,7 +91,6 @@ export async function readArchive(store: Store, archive: Readable, nameFor: Nami
   const rows = new Spool<Line>();
   const values = valuesIn(archive);
   try {
-    checkHeader((await values.next()).value);
     const { run, check } = await receive(store, values, rows, nameFor);
     await store.write(insertArchive, run, rows, randomUUID());
     const { branches, checkpoints, events } = check;

@@ -5,6 +5,7 @@ import { MetaHarnessError } from "../../base/errors.ts";
 import { type BlobRow, contentOf } from "../operations/blobs.ts";
 import { all, list, one, type Row, type Tx } from "../sql.ts";
 import type { Store } from "../store.ts";
+import { mapSealed, unseal } from "../values/seal.ts";
 import { type ArchiveSummary, columnsOf, FORMAT, type Table, VERSION } from "./format.ts";
 
 const ROWS_A_PAGE = 1_000;
@@ -96,7 +97,9 @@ export async function writeArchive(store: Store, runId: string, to: Writable): P
       if (table === "runs") summary.name = String(rows[0]?.name);
       if (table === "branches" || table === "checkpoints" || table === "events") summary[table] += rows.length;
       const columns = columnsOf(table);
-      if (rows.length > 0) yield rows.map((row) => `${JSON.stringify([table, row], columns)}\n`).join("");
+      // Checked here and sealed again on import. In between, gzip's own checksum guards them.
+      const opened = rows.map((row) => mapSealed(table, row, (text) => unseal(text, `A row of ${table}`)));
+      if (rows.length > 0) yield opened.map((row) => `${JSON.stringify([table, row], columns)}\n`).join("");
     }
     if (seq === undefined || (await store.read(lastSeq, runId)) !== seq) {
       throw new MetaHarnessError(

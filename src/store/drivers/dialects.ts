@@ -1,4 +1,5 @@
 import { TABLES } from "../schema.ts";
+import { CHECKSUM_LENGTH } from "../values/seal.ts";
 
 export const POSTGRES_SCHEMA = "meta_harness";
 export const NOTIFY_CHANNEL = "meta_harness";
@@ -33,11 +34,14 @@ export const forSqlite = (text: string): string => translate(text, 0).replaceAll
 // Qualified names, since behind PgBouncer a session's `search_path` does not last.
 const TABLE_NAME = new RegExp(`\\b(FROM|INTO|UPDATE|JOIN|TABLE|ON) (${TABLES.join("|")})\\b(?!\\.)`, "g");
 
+const SEAL = `('#' || left(encode(sha256(convert_to($1, 'UTF8')), 'hex'), ${CHECKSUM_LENGTH}) || '#' || $1)`;
+
 export function forPostgres(text: string): string {
   let position = 0;
   return translate(text, 1)
     .replace("pg_notify(", `pg_notify('${NOTIFY_CHANNEL}', `)
     .replaceAll("json_each(", "json_array_elements_text(")
+    .replace(/\bseal\((\w+)\)/g, SEAL)
     .replace(TABLE_NAME, `$1 ${POSTGRES_SCHEMA}.$2`)
     .replace(/\?/g, () => `$${++position}`);
 }

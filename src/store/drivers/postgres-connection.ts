@@ -34,9 +34,17 @@ function translated(text: string): { name: string; text: string } {
 
 const toParameter = (value: unknown): unknown => (value === null || Buffer.isBuffer(value) ? value : String(value));
 
+/** Either form of the server's `bytea_output`: hex, or text with octal escapes. */
+function bytesIn(text: string): Buffer {
+  if (text.startsWith("\\x")) return Buffer.from(text.slice(2), "hex");
+  const byteOf = (_: string, code: string): string =>
+    code === "\\" ? code : String.fromCharCode(Number.parseInt(code, 8));
+  return Buffer.from(text.replace(/\\(\\|[0-7]{3})/g, byteOf), "latin1");
+}
+
 function fromColumn(text: string | null, type: number): unknown {
   if (text === null) return null;
-  if (type === BYTEA) return Buffer.from(text.slice(2), "hex");
+  if (type === BYTEA) return bytesIn(text);
   return NUMBER_TYPES.has(type) ? Number(text) : text;
 }
 

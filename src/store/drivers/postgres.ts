@@ -1,5 +1,6 @@
 import pg from "pg";
 import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
+import { addSecret } from "../../base/secrets.ts";
 import { migrate, readVersion, SCHEMA_VERSION } from "../schema.ts";
 import { isNotify, one, type Row, type Statement, sql, type Tx } from "../sql.ts";
 import { type Call, type Database, Unavailable } from "../store.ts";
@@ -7,6 +8,7 @@ import { NOTIFY_CHANNEL, POSTGRES_SCHEMA } from "./dialects.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { confirmation, isWrongGuess } from "./guesses.ts";
 import { PostgresConnection } from "./postgres-connection.ts";
+import { waysToConnect } from "./postgres-tls.ts";
 
 const POOL_SIZE = 10;
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -188,39 +190,44 @@ function placeOf(settings: pg.ClientConfig): string {
   }
 }
 
-export async function openPostgres(url: string): Promise<Database> {
-  const settings: pg.ClientConfig = {
-    connectionString: url,
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    fallback_application_name: "meta-harness",
-    keepAlive: true,
-    keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
-  };
-  const place = placeOf(settings);
+async function openWith(settings: pg.ClientConfig): Promise<Database> {
   const database = new PostgresDatabase(settings);
+  const run = <Result>(name: string, mode: "read" | "write", start: () => Tx<Result>): Promise<Result> =>
+    database.attempt({ name, args: [], mode, start });
   try {
-    const version = await database.attempt({
-      name: "version",
-      args: [],
-      mode: "read",
-      start: () => readVersion(hasTables),
-    });
-    if (version < SCHEMA_VERSION) {
-      await database.attempt({
-        name: "migrate",
-        args: [],
-        mode: "write",
-        start: () => migrate(hasTables, createSchema),
-      });
-    }
+    const version = await run("version", "read", () => readVersion(hasTables));
+    if (version < SCHEMA_VERSION) await run("migrate", "write", () => migrate(hasTables, createSchema));
     return database;
   } catch (error) {
     await database.close();
-    if (error instanceof MetaHarnessError && !(error instanceof Unavailable)) throw error;
-    const cause = error instanceof Unavailable ? error.cause : error;
-    throw new InputError(
-      "bad_database",
-      `Cannot use Postgres at ${place}: ${reasonOf(cause)}. Check --db and the server.`,
-    );
+    throw error instanceof Unavailable ? error.cause : error;
   }
+}
+
+export async function openPostgres(url: string): Promise<Database> {
+  addSecret("--db", url);
+  const ways = waysToConnect(url);
+  const place = placeOf(ways[0] as pg.ClientConfig);
+  const failures: unknown[] = [];
+  for (const way of ways) {
+    try {
+      return await openWith({
+        ...way,
+        connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+        fallback_application_name: "meta-harness",
+        keepAlive: true,
+        keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
+      });
+    } catch (error) {
+      if (error instanceof MetaHarnessError) throw error;
+      failures.push(error);
+    }
+  }
+  // What the server itself said tells more than that it has no TLS.
+  const refusals = failures.filter((error) => error instanceof pg.DatabaseError);
+  const reasons = new Set((refusals.length > 0 ? refusals : failures).map(reasonOf));
+  throw new InputError(
+    "bad_database",
+    `Cannot use Postgres at ${place}: ${[...reasons].join("; ")}. Check --db and the server.`,
+  );
 }

@@ -1,6 +1,7 @@
 import type BetterSqlite from "better-sqlite3";
 import { isNotify, one, type Row, type Statement, type Tx } from "../sql.ts";
 import type { Call } from "../store.ts";
+import { seal } from "../values/seal.ts";
 import { forSqlite } from "./dialects.ts";
 
 export function* hasSqliteTables(): Tx<boolean> {
@@ -16,6 +17,7 @@ export class SqliteConnection {
     nowMs: () => number,
   ) {
     handle.function("now_ms", nowMs);
+    handle.function("seal", (json: string | null) => json && seal(json));
   }
 
   /** Gives the result, and the runs to send hints about. */

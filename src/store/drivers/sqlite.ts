@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { chmodSync, mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import BetterSqlite from "better-sqlite3";
 import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
@@ -30,6 +30,14 @@ function translate(error: unknown, path: string): unknown {
   return error;
 }
 
+/** It holds users' code, files and transcripts. SQLite gives a new log the database's mode. */
+function makePrivate(path: string): void {
+  for (const file of [path, `${path}-wal`, `${path}-shm`]) {
+    const found = statSync(file, { throwIfNoEntry: false });
+    if (found?.isFile() && found.uid === process.getuid?.()) chmodSync(file, 0o600);
+  }
+}
+
 function prepareFile(handle: BetterSqlite.Database, connection: SqliteConnection, path: string): void {
   // Only reads until the file is known to be ours and not too new.
   const { owner, tables } = handle
@@ -41,6 +49,8 @@ function prepareFile(handle: BetterSqlite.Database, connection: SqliteConnection
     throw new InputError("foreign_database", `${path} is another program's database. Give --db a new path.`);
   }
   const version = connection.transact({ mode: "read", start: () => readVersion(hasSqliteTables) }).result;
+  // Only when it is made or migrated, so that a user who then shares it with a group is not overruled.
+  if (version < SCHEMA_VERSION) makePrivate(path);
   // It lets `prune` give space back, and can only be chosen before the first table.
   if (version === 0) handle.pragma("auto_vacuum = INCREMENTAL");
   handle.pragma("journal_mode = WAL");
@@ -54,7 +64,7 @@ function prepareFile(handle: BetterSqlite.Database, connection: SqliteConnection
 export function openSqlite(path: string): Database {
   let opened: BetterSqlite.Database | undefined;
   try {
-    mkdirSync(dirname(path), { recursive: true });
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     const handle = new BetterSqlite(path, { timeout: OPEN_TIMEOUT_MS });
     opened = handle;
     const connection = new SqliteConnection(handle, Date.now);

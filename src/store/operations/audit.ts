@@ -1,4 +1,5 @@
 import { all, type Tx } from "../sql.ts";
+import { seal } from "../values/seal.ts";
 
 export interface Finding {
   invariant: string;
@@ -103,7 +104,7 @@ const RULES: { invariant: string; says: string; find(runId: string): Tx<Hit[]> }
       SELECT b.id AS branch_id, b.status AS at FROM branches b WHERE b.run_id = ${runId} AND (
         (b.status = 'created' AND b.queue_rank IS NULL AND NOT EXISTS (
           SELECT 1 FROM branches t WHERE t.line_id = b.line_id AND t.position < b.position AND t.ended_at IS NULL))
-        OR (b.status = 'waiting' AND b.wake_at IS NULL AND coalesce(b.requests, '[]') = '[]' AND NOT EXISTS (
+        OR (b.status = 'waiting' AND b.wake_at IS NULL AND (b.requests IS NULL OR b.requests = ${seal("[]")}) AND NOT EXISTS (
           SELECT 1 FROM waits w JOIN branches c ON c.line_id = w.line_id WHERE w.branch_id = b.id AND c.ended_at IS NULL)))`,
   },
 ];

@@ -1,5 +1,6 @@
 import { MetaHarnessError } from "../../base/errors.ts";
 import { one, sql, type Tx } from "../sql.ts";
+import { seal } from "../values/seal.ts";
 import { type BlobRow, writeBlobs } from "./blobs.ts";
 import { type ChildChange, changeChildren } from "./children.ts";
 import { insertCheckpoint, type NewCheckpoint } from "./create.ts";
@@ -80,7 +81,7 @@ export function* commit(lease: Lease, change: Change): Tx<Fit> {
   }
   if (change.absorbs) yield sql`DELETE FROM pending_edits WHERE branch_id = ${branch.id}`;
   if (change.pendingEdits) {
-    yield sql`INSERT INTO pending_edits (branch_id, edits) VALUES (${branch.id}, ${change.pendingEdits})`;
+    yield sql`INSERT INTO pending_edits (branch_id, edits) VALUES (${branch.id}, ${seal(change.pendingEdits)})`;
   }
   const progressed = branch.head_id !== headBefore || change.pendingEdits || change.outcome?.status === "waiting";
   yield sql`

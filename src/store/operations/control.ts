@@ -1,6 +1,7 @@
 import { InputError } from "../../base/errors.ts";
 import { isEnded, type SpendCap } from "../records.ts";
 import { all, one, sql, type Tx } from "../sql.ts";
+import { seal } from "../values/seal.ts";
 import { type BlobRow, writeBlobs } from "./blobs.ts";
 import { liveChildren } from "./children.ts";
 import {
@@ -38,6 +39,7 @@ export function* queueTurn(line: BranchRow, id: string, definition: Definition, 
   const run = yield* lockRun(line.run_id);
   if (yield* exists(id)) return;
   yield* writeBlobs(run.id, blobs);
+  yield sql`UPDATE runs SET is_thread = 1 WHERE id = ${run.id} AND is_thread = 0`;
   const last = yield* tipOf(line.line_id);
   yield* insertBranch(run, { ...successorOf(last, id), ...definition, scope: id, base: undefined });
   yield* startNextTurn(run, line.line_id);
@@ -91,7 +93,7 @@ function* endPause(run: LockedRun, branch: BranchRow, token: string): Tx<void> {
 function* insertAnswer(run: LockedRun, branch: BranchRow, id: string, token: string, value: string): Tx<void> {
   yield sql`
     INSERT INTO answers (scope, request_id, run_id, token, value)
-    VALUES (${branch.scope}, ${JSON.stringify(id)}, ${run.id}, ${token}, ${value}) ON CONFLICT DO NOTHING`;
+    VALUES (${branch.scope}, ${JSON.stringify(id)}, ${run.id}, ${token}, ${seal(value)}) ON CONFLICT DO NOTHING`;
 }
 
 export interface Answer {

@@ -1,5 +1,6 @@
 import type { BranchKind } from "../records.ts";
 import { sql, type Tx } from "../sql.ts";
+import { seal } from "../values/seal.ts";
 import type { StoredState } from "../values/state-tree.ts";
 import { enqueue } from "./lifecycle.ts";
 import type { BranchRow, LockedRun, RunLog } from "./rows.ts";
@@ -47,7 +48,7 @@ export function* insertBranch(run: LockedRun, branch: NewBranch): Tx<Head> {
     INSERT INTO branches (id, run_id, line_id, scope, name, kind, workflow, needs, spec, input, forkable, parent_id,
       parent_checkpoint_id, predecessor_id, base_id, head_id, head_step, status, created_at)
     VALUES (${id}, ${run.id}, ${predecessor?.line_id ?? id}, ${branch.scope ?? id}, ${name}, ${kind},
-      ${branch.workflow}, ${branch.needs}, ${branch.spec}, ${branch.input}, ${branch.forkable}, ${parentId},
+      ${branch.workflow}, ${branch.needs}, ${seal(branch.spec)}, ${seal(branch.input)}, ${branch.forkable}, ${parentId},
       ${branch.parent_checkpoint_id ?? null}, ${predecessor?.id ?? null}, ${head.head_id}, ${head.head_id},
       ${head.head_step}, 'created', ${run.now})`;
   if (predecessor) yield sql`UPDATE branches SET successor_id = ${id} WHERE id = ${predecessor.id}`;
@@ -65,7 +66,7 @@ export function* insertCheckpoint(run: RunLog, head: Head, fence: number, checkp
     VALUES (${id}, ${run.id}, ${head.id}, ${head.head_id}, ${step},
       (SELECT max(seq) + 1 FROM events WHERE run_id = ${run.id}), ${fence}, ${JSON.stringify(label)},
       ${JSON.stringify(next)}, ${checkpoint.workspace}, {now}, ${checkpoint.depth}, ${checkpoint.credit},
-      ${checkpoint.state})`;
+      ${seal(checkpoint.state)})`;
   head.head_id = id;
   head.head_step = step;
   yield run.record(head, "checkpoint", { step, label, next });

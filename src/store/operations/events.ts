@@ -19,7 +19,7 @@ interface EventRow {
   checkpoint_id: string | null;
   type: string;
   data: string;
-  at: number;
+  created_at: number;
 }
 
 function* toEvents(runId: string, rows: readonly EventRow[]): Tx<Event[]> {
@@ -27,13 +27,13 @@ function* toEvents(runId: string, rows: readonly EventRow[]): Tx<Event[]> {
     runId,
     rows.map((row) => row.data),
   );
-  return rows.map(({ seq, branch_id, checkpoint_id, type, at }, index) => ({
+  return rows.map(({ seq, branch_id, checkpoint_id, type, created_at }, index) => ({
     seq,
     branchId: branch_id,
     checkpointId: checkpoint_id,
     type,
     data: data[index],
-    at,
+    at: created_at,
   }));
 }
 
@@ -41,7 +41,7 @@ export function* listEvents(runId: string, { after = 0, limit, last, types, bran
   const typeFilter = "(? = 'any' OR type IN (SELECT value FROM json_each(?)))";
   const rows = (yield {
     text:
-      `SELECT seq, branch_id, checkpoint_id, type, data, at FROM events WHERE ${branchId ? "branch_id" : "run_id"} = ? ` +
+      `SELECT seq, branch_id, checkpoint_id, type, data, created_at FROM events WHERE ${branchId ? "branch_id" : "run_id"} = ? ` +
       `AND seq > ? AND ${typeFilter} ORDER BY seq ${last === undefined ? "ASC" : "DESC"} LIMIT ?`,
     values: [branchId || runId, after, types ? "some" : "any", list(types ?? []), last ?? limit ?? UNBOUNDED],
     reads: true,
@@ -61,7 +61,7 @@ export function* listHistory(branch: BranchRow, types: readonly string[] | undef
       SELECT id, CAST(${UNBOUNDED} AS BIGINT) FROM branches WHERE id = ${branch.id}
       UNION ALL
       SELECT c.branch_id, c.seq FROM lineage l JOIN branches b ON b.id = l.branch_id JOIN checkpoints c ON c.id = b.base_id)
-    SELECT e.seq, e.branch_id, e.checkpoint_id, e.type, e.data, e.at
+    SELECT e.seq, e.branch_id, e.checkpoint_id, e.type, e.data, e.created_at
     FROM lineage l JOIN events e ON e.branch_id = l.branch_id AND e.seq <= l.last_seq
     WHERE e.seq >= ${restart?.seq ?? 0}
       AND (${types ? "some" : "any"} = 'any' OR e.type IN (SELECT value FROM json_each(${list(types ?? [])})))

@@ -2,6 +2,7 @@ import type { Item } from "../records.ts";
 import { all, one, sql, type Tx, UNBOUNDED } from "../sql.ts";
 import { decode } from "../values/decode.ts";
 import { encode } from "../values/encode.ts";
+import { parseSealed, seal } from "../values/seal.ts";
 
 export interface ItemChange {
   namespace: string;
@@ -32,7 +33,7 @@ export const itemChange = (namespace: readonly string[], key: string, value: unk
 const toItem = (row: ItemRow): Item => ({
   namespace: partsOf(row.namespace),
   key: JSON.parse(row.key),
-  value: decode(JSON.parse(row.value)),
+  value: decode(parseSealed(row.value, `The item ${row.key}`)),
   createdAt: row.created_at,
   updatedAt: row.updated_at,
 });
@@ -42,7 +43,7 @@ export function* changeItem({ namespace, key, value }: ItemChange): Tx<void> {
     ? sql`DELETE FROM items WHERE namespace = ${namespace} AND key = ${key}`
     : sql`
       INSERT INTO items (namespace, key, value, created_at, updated_at)
-      VALUES (${namespace}, ${key}, ${value}, {now}, {now})
+      VALUES (${namespace}, ${key}, ${seal(value)}, {now}, {now})
       ON CONFLICT (namespace, key) DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at`;
 }
 

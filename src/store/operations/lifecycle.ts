@@ -1,5 +1,7 @@
+import { withoutSecrets } from "../../base/secrets.ts";
 import type { Status } from "../records.ts";
 import { all, notify, one, sql, type Tx } from "../sql.ts";
+import { seal } from "../values/seal.ts";
 import { type BranchRow, branchRow, failureText, type LockedRun } from "./rows.ts";
 
 const NEXT: Record<Status, readonly Status[]> = {
@@ -53,12 +55,12 @@ export type Ending =
 
 export function* end(run: LockedRun, branch: Movable, ending: Ending): Tx<void> {
   assertMove(branch.status, ending.status);
-  const result = ending.status === "completed" ? ending.result : null;
-  const error = ending.status === "failed" ? ending.error : undefined;
-  const failure = ending.status === "failed" ? failureText(ending) : null;
+  const result = ending.status === "completed" ? seal(ending.result) : null;
+  const error = ending.status === "failed" ? withoutSecrets(ending.error) : undefined;
+  const failure = ending.status === "failed" ? failureText({ ...ending, error: error as string }) : null;
   yield sql`
     UPDATE branches SET status = ${ending.status}, fence = fence + ${ending.status === "cancelled" ? 1 : 0},
-      result = ${result}, error = ${failure}, ended_at = ${run.now},
+      result = ${result}, error = ${failure && seal(failure)}, ended_at = ${run.now},
       queue_rank = NULL, owner = NULL, owner_process = NULL, lease_expires_at = NULL,
       wait_reason = NULL, requests = NULL, wake_at = NULL
     WHERE id = ${branch.id}`;

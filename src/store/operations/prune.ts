@@ -1,20 +1,37 @@
 import { all, list, one, sql, type Tx } from "../sql.ts";
+import { runNamed } from "./resolve.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const BLOBS_PER_SWEEP = 2_000;
 
+export interface EndedRun {
+  id: string;
+  name: string;
+  is_thread: number;
+}
+
 /** Runs in which every branch, forks included, ended at least `ageMs` ago. */
-export function* finishedRuns(ageMs: number): Tx<{ id: string; name: string }[]> {
-  return yield* all<{ id: string; name: string }>`
-    SELECT id, name FROM runs r WHERE NOT EXISTS (
+export function* endedRuns(ageMs: number): Tx<EndedRun[]> {
+  return yield* all<EndedRun>`
+    SELECT id, name, is_thread FROM runs r WHERE NOT EXISTS (
       SELECT 1 FROM branches WHERE run_id = r.id AND (ended_at IS NULL OR ended_at > {now} - ${Math.round(ageMs)}))
     ORDER BY position`;
 }
 
-/** Removes a run unless a branch of it is live, which a fork or resume may have made since it was listed. */
-export function* removeRun(runId: string): Tx<boolean> {
+/** Deleting takes a name or a whole id, never the start of one. */
+export function* runCalledExactly(reference: string): Tx<string | undefined> {
+  return (
+    (yield* runNamed(reference)) ??
+    (yield* one<{ id: string }>`SELECT id FROM runs WHERE id = ${reference.replaceAll("\0", " ")}`)
+  )?.id;
+}
+
+/** Removes a run unless a fork, resume or turn has brought it back to life, or made it younger, since it was listed. */
+export function* removeRun(runId: string, ageMs = 0): Tx<boolean> {
   yield sql`SELECT id FROM runs WHERE id = ${runId} {lock_for_delete}`;
-  if (yield* one`SELECT id FROM branches WHERE run_id = ${runId} AND ended_at IS NULL LIMIT 1`) return false;
+  const kept = yield* one`
+    SELECT id FROM branches WHERE run_id = ${runId} AND (ended_at IS NULL OR ended_at > {now} - ${Math.round(ageMs)}) LIMIT 1`;
+  if (kept) return false;
   yield sql`DELETE FROM checkpoints WHERE branch_id IN (SELECT id FROM branches WHERE run_id = ${runId})`;
   yield sql`DELETE FROM pending_edits WHERE branch_id IN (SELECT id FROM branches WHERE run_id = ${runId})`;
   yield sql`DELETE FROM children WHERE scope IN (SELECT scope FROM branches WHERE run_id = ${runId})`;

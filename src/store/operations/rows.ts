@@ -1,6 +1,7 @@
 import { InputError } from "../../base/errors.ts";
 import type { BranchKind, Status, WaitReason } from "../records.ts";
 import { one, type Statement, sql, type Tx } from "../sql.ts";
+import { parseSealed, seal } from "../values/seal.ts";
 
 export interface BranchRow {
   position: number;
@@ -78,11 +79,12 @@ export const failureText = ({ error, code }: Failure): string =>
   JSON.stringify(code === undefined ? error : { error, code });
 
 export function failureOf(text: string): Failure {
-  const stored: string | Failure = JSON.parse(text);
+  const stored: string | Failure = parseSealed(text, "A branch's error");
   return typeof stored === "string" ? { error: stored } : stored;
 }
 
-export const requestsOf = (branch: Pick<BranchRow, "requests">): StoredRequest[] => JSON.parse(branch.requests ?? "[]");
+export const requestsOf = (branch: Pick<BranchRow, "requests">): StoredRequest[] =>
+  parseSealed(branch.requests ?? "[]", "A branch's question");
 
 export type Located = Pick<BranchRow, "id" | "head_id">;
 
@@ -93,9 +95,9 @@ export class RunLog {
   /** `data` is packed. */
   append(branch: Located, type: string, data: string): Statement {
     return sql`
-      INSERT INTO events (run_id, seq, branch_id, checkpoint_id, type, data, at)
+      INSERT INTO events (run_id, seq, branch_id, checkpoint_id, type, data, created_at)
       VALUES (${this.id}, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ${this.id}), ${branch.id},
-        ${branch.head_id}, ${type}, ${data}, {now})`;
+        ${branch.head_id}, ${type}, ${seal(data)}, {now})`;
   }
 
   record(branch: Located, type: string, data: object = {}): Statement {

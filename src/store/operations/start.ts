@@ -1,6 +1,7 @@
 import { InputError } from "../../base/errors.ts";
 import type { SpendCap } from "../records.ts";
 import { one, sql, type Tx } from "../sql.ts";
+import { seal } from "../values/seal.ts";
 import { type BlobRow, writeBlobs } from "./blobs.ts";
 import type { NewEvent } from "./commit.ts";
 import { createBranch, type Definition, insertBranch, type NewBranch } from "./create.ts";
@@ -11,6 +12,8 @@ export interface NewRun extends Partial<SpendCap> {
   name: string;
   /** Renames an earlier run of that name instead of refusing. */
   fresh?: boolean;
+  /** A conversation that is idle, not finished, between its turns. `prune` takes it only by name or age. */
+  thread?: boolean;
   maxRunning?: number;
   rootId: string;
   root: Definition;
@@ -24,9 +27,9 @@ function* insertRun(run: NewRun): Tx<LockedRun | undefined> {
       UPDATE runs SET name = substr(name, 1, 80) || '~' || substr(id, 1, 8) WHERE name = ${run.name} AND id <> ${run.id}`;
   }
   const made = yield* one<{ created_at: number }>`
-    INSERT INTO runs (id, name, workflow, main_line, max_running, max_cost_usd, max_tokens, created_at)
+    INSERT INTO runs (id, name, workflow, main_line, max_running, max_cost_usd, max_tokens, is_thread, created_at)
     VALUES (${run.id}, ${run.name}, ${run.root.workflow}, ${run.rootId}, ${run.maxRunning ?? null},
-      ${run.maxCostUsd ?? null}, ${run.maxTokens ?? null}, {now})
+      ${run.maxCostUsd ?? null}, ${run.maxTokens ?? null}, ${run.thread ? 1 : 0}, {now})
     ON CONFLICT DO NOTHING RETURNING created_at`;
   if (made) {
     // An earlier attempt's run may have ended and gone. Looked for after the insert, which waits for a prune under way.
@@ -61,7 +64,7 @@ export interface FinishedBranch {
 function* insertFinished(run: LockedRun, branch: NewBranch, { result, events }: FinishedBranch): Tx<void> {
   const head = yield* insertBranch(run, branch);
   for (const { type, data } of events) yield run.append(head, type, data);
-  yield sql`UPDATE branches SET status = 'completed', result = ${result}, ended_at = ${run.now} WHERE id = ${head.id}`;
+  yield sql`UPDATE branches SET status = 'completed', result = ${seal(result)}, ended_at = ${run.now} WHERE id = ${head.id}`;
   yield run.record(head, "completed");
 }
 

@@ -3,6 +3,7 @@ import { all, one, type Tx } from "../sql.ts";
 import type { Json } from "../values/json.ts";
 import { readValues, unpackAll } from "../values/pack.ts";
 import { applyEdits, type Edit } from "../values/patch.ts";
+import { damaged, parseSealed } from "../values/seal.ts";
 import type { Chain, LoadedState } from "../values/state-tree.ts";
 import { type BranchRow, unlessPruned } from "./rows.ts";
 
@@ -36,14 +37,18 @@ export function* loadState(
   pendingTexts: readonly string[] = [],
 ): Tx<LoadedState & { workspace: string | null }> {
   const chain = checkpointId === null ? [] : yield* readChain(runId, checkpointId);
-  const [whole, ...patches] = chain.map((link) => link.state);
-  let tree: Json = JSON.parse(whole ?? "{}");
-  for (const text of [...patches, ...pendingTexts]) tree = yield* applyEdits(runId, tree, JSON.parse(text));
+  const what = `The state at checkpoint ${checkpointId}`;
+  const [whole = {}, ...patches] = chain.map((link) => parseSealed<Json>(link.state, what));
+  if (Array.isArray(whole) || !patches.every(Array.isArray)) throw damaged(what);
+  const pending = (): Edit[] => pendingTexts.flatMap((text) => parseSealed<Edit[]>(text, what));
+  let tree: Json = whole;
+  for (const edits of [...(patches as Edit[][]), pending()]) tree = yield* applyEdits(runId, tree, edits);
   const head = chain.at(-1);
   return {
     tree: (yield* unpackAll(runId, [tree]))[0] as Json,
     chain: head && { depth: head.depth, credit: head.credit },
-    pending: pendingTexts.flatMap((text): Edit[] => JSON.parse(text)),
+    // Parsed again, since the tree has taken over the first copy's nodes.
+    pending: pending(),
     workspace: head?.workspace ?? null,
   };
 }

@@ -1,5 +1,6 @@
 import type { WaitReason } from "../records.ts";
 import { all, list, notify, one, sql, type Tx } from "../sql.ts";
+import { seal } from "../values/seal.ts";
 import { assertMove, type Movable, wake } from "./lifecycle.ts";
 import type { LockedRun, StoredRequest } from "./rows.ts";
 import { fitOf, type SpendRequest } from "./spend.ts";
@@ -19,7 +20,7 @@ export function* startWaiting(run: LockedRun, branch: Movable & { scope: string 
   assertMove(branch.status, "waiting");
   const { reason, requests, wakeAt } = wait;
   yield sql`
-    UPDATE branches SET status = 'waiting', wait_reason = ${reason}, requests = ${JSON.stringify(requests)},
+    UPDATE branches SET status = 'waiting', wait_reason = ${reason}, requests = ${seal(JSON.stringify(requests))},
       wake_at = ${wakeAt}, owner = NULL, owner_process = NULL, lease_expires_at = NULL
     WHERE id = ${branch.id}`;
   yield run.record(branch, "waiting", { reason, request_ids: requests.map((request) => request.id), wake_at: wakeAt });

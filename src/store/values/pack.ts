@@ -3,6 +3,7 @@ import type { Tx } from "../sql.ts";
 import { decode } from "./decode.ts";
 import { encode } from "./encode.ts";
 import { isJsonObject, type Json, type JsonObject } from "./json.ts";
+import { parseSealed } from "./seal.ts";
 
 /** A value this large becomes a blob, so that equal ones, such as a message in many lists, are stored once. */
 const BLOB_BYTES = 512;
@@ -123,7 +124,7 @@ export function* unpackAll(runId: string, nodes: Json[]): Tx<Json[]> {
 export function* readValues(runId: string, texts: readonly string[]): Tx<unknown[]> {
   const nodes = yield* unpackAll(
     runId,
-    texts.map((text) => JSON.parse(text)),
+    texts.map((text) => parseSealed<Json>(text, `A value of run ${runId}`)),
   );
   return nodes.map(decode);
 }
