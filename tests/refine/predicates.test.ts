@@ -5,6 +5,7 @@ import { bash, call, done, hitsIn, keys, read, reply, times, verify, write } fro
 
 const BIG_SUITE = "FAILED tests/test_a.py::test_x\n1 failed, 120 passed in 31.2s";
 const failingMake = () => bash("make", 2, "cc: fatal error: zlib.h is missing");
+const shell = (command, output) => call("bash", { command }, { output });
 const round = (at, check) => [write(`file${at}.py`), check];
 
 /** `fires` holds the trace and the seq of the one hit. `silent` traces must set off no predicate at all. */
@@ -24,6 +25,11 @@ const CASES = {
         2,
       ],
       "an argv": [times(3, () => call("shell", { command: ["bash", "-lc", "make"] }, { output: "Exit code: 2" })), 2],
+      "a status in JSON around the output": [times(3, () => shell("./go", '{"returncode": 1, "output": "no"}')), 2],
+      "a status nested in JSON": [times(3, () => shell("./go", '{"output": "", "metadata": {"exit_code": 2}}')), 2],
+      "a status in a Python dict": [times(3, () => shell("./go", "{'returncode': 1, 'output': 'no'}")), 2],
+      "a status after the output": [times(3, () => shell("./go", "[stdout]\nno\n[exit_code] 3")), 2],
+      "a read that fails, by its status alone": [times(3, () => shell("grep a b", "<returncode>2</returncode>")), 2],
       "keystroke batches": [times(3, (at) => keys(["mak all", "bash: mak: command not found"], [`ls d${at}`, "a"])), 2],
       "keystrokes in the reply's text": [
         times(3, () => [
@@ -46,6 +52,16 @@ const CASES = {
       "one retry": times(2, failingMake),
       "polling a server": times(4, () => [bash("curl localhost", 7), bash("sleep 2")]),
       "polling in one command": times(4, () => bash("sleep 2 && curl localhost", 7)),
+      "polling with no pause": times(4, () => bash("curl -s localhost:8080/health", 7)),
+      "polling for a process": times(4, () => bash("ps aux | grep train", 1)),
+      "polling for a background job's file": [bash("./train > out &"), times(4, () => bash("ls model.bin", 2))],
+      "a program's edit and its test in one call": times(3, (at) => [
+        bash("pytest tests/test_a.py", 1),
+        bash(`python fix${at}.py && pytest tests/test_a.py`, 1),
+      ]),
+      "a status of 0 around talk of errors": times(3, () =>
+        shell("./go", '{"returncode": 0, "output": "exit code 1"}'),
+      ),
       "a command that works": times(4, () => bash("./tick")),
       "a command beside one that fails": times(3, (at) =>
         keys(["pwd", "/app"], [`x${at}`, `bash: x${at}: command not found`]),
@@ -67,6 +83,11 @@ const CASES = {
       "reading again after an edit": times(3, (at) => [read("a.txt"), write(`${at}.txt`)]),
       "scanning again after a build": times(3, () => [bash("ls -R", 0, "a"), bash("./build")]),
       "watching a log grow": times(4, (at) => bash("tail log", 0, `line ${at}`)),
+      "watching a log that stands still": times(4, () => bash("tail -5 build.log", 0, "compiling")),
+      "watching a background job's output": [
+        call("Bash", { command: "make", run_in_background: true }),
+        times(4, () => read("out.txt")),
+      ],
       "reading a file in parts": times(4, (at) => call("read_file", { path: "a", start_line: at })),
       "a second look": times(2, () => read("a.js")),
       "reading a file that speaks of errors": times(2, () => read("log", "Traceback (most recent call last)")),
@@ -103,6 +124,10 @@ const CASES = {
       "steps that each pass": times(8, (at) => [write("a.js", `v${at}`), bash("npm test")]),
       "red, green, red, green": times(12, (at) => [write("a.js", `v${at}`), bash("npm test", 1 - (at % 2))]),
       "one experiment taken back": times(3, (at) => write("a.js", `v${at % 2}`)),
+      "notes in a plan file between failing runs": times(6, (at) => [write("PLAN.md", at % 2), bash(`./try${at}`, 1)]),
+      "a scratch script written and run in one call": times(6, (at) =>
+        bash(`echo 'f(${at})' > /tmp/t.py && python /tmp/t.py`, 1),
+      ),
       "a log written by each run": times(6, (at) => bash(`./run ${at % 2} > out.log`)),
     },
   },
@@ -120,6 +145,15 @@ const CASES = {
       "an edit and a run in one command": [bash("echo 'print(1)' > a.py && python a.py"), done()],
       "data that was read back": [write("/app/out.txt"), bash("cat out.txt"), done()],
       "a note after the tests": [write("a.js"), bash("npm test"), write("README.md"), done()],
+      "a plan file after the tests": [write("a.js"), bash("npm test"), bash("echo done >> /app/plan.txt"), done()],
+      "an edit, its test and a copy in one call": [
+        bash("sed -i s/a/b/ a.py && python a.py && cp a.py /app/b.py"),
+        done(),
+      ],
+      "a cell that writes and then imports": [
+        call("ipython", { code: "open('a.py', 'w').write(s)\nimport a" }),
+        done(),
+      ],
       "no edit": [read("a.js"), done()],
       "a trace that was cut off": [write("a.js")],
     },
@@ -184,10 +218,10 @@ test.each([
 });
 
 test("no call of an untrusted trace can break the predicates", () => {
-  const shell = fc.array(fc.constantFrom(..."'\"\\<>|&;(#\n ".split(""), "bash -c ", "uv run ", "<<E", "E", "-"));
+  const syntax = fc.array(fc.constantFrom(..."'\"\\<>|&;(#\n ".split(""), "bash -c ", "uv run ", "<<E", "E", "-"));
   const text = fc.oneof(
     fc.string(),
-    shell.map((parts) => parts.join("")),
+    syntax.map((parts) => parts.join("")),
   );
   const key = fc.constantFrom("command", "commands", "keystrokes", "code", "path", "content");
   const given = fc.oneof(fc.jsonValue(), fc.dictionary(key, fc.oneof(text, fc.jsonValue())));

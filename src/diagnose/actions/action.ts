@@ -35,9 +35,11 @@ export const editedFiles = (action: Action): string[] =>
     ? []
     : action.intents.flatMap((intent) => (intent.kind !== "edit" ? [] : intent.paths.length > 0 ? intent.paths : [""]));
 
-/** After this, the same request could fairly get another answer. */
-export const mayChangeThings = (action: Action): boolean =>
-  editedFiles(action).length > 0 || does(action, "wait") || (!action.failed && does(action, "run", "change"));
+/** After this, the same request could fairly get another answer. Of a call that failed, all but the last part may have worked. */
+export function mayChangeThings(action: Action): boolean {
+  const worked = { ...action, intents: action.failed ? action.intents.slice(0, -1) : action.intents };
+  return editedFiles(action).length > 0 || does(action, "wait") || does(worked, "run", "change");
+}
 
 /** For evidence. */
 export function quote(text: string): string {

@@ -7,27 +7,11 @@ import {
   type TrajectoryEvent,
 } from "../../traces/trajectory.ts";
 import type { Action } from "./action.ts";
+import { withoutNotes } from "./intent.ts";
+import { outcomeOf } from "./outcome.ts";
 import { type Move, movesOf } from "./tool-intents.ts";
 
 type Step = Event & TrajectoryEvent;
-
-const TESTS_FAILED = /\b[1-9]\d{0,5} (failed|failing|failures?)\b|^(FAIL|FAILED|not ok|--- FAIL)\b|^(#|ℹ) fail [1-9]/m;
-const COMMAND_FAILED =
-  /^(Traceback \(most recent call last\)|(\w{0,40}(Error|Exception)|error(\[\w+\])?|ERROR|fatal|E):|npm (ERR!|error)|make.{0,5}: \*\*\*)|: (command not found|not found|No such file or directory|Permission denied|error:)|Segmentation fault|Could not resolve host|Connection refused|Failed to connect/m;
-const TOOL_FAILED =
-  /^\s*(<tool_use_error>|error\b|failed\b|no replacement was performed|[^\n]{0,80}: No such file or directory)/i;
-const STATED_EXIT = /(?:exit(?:ed with)?[ _](?:code|status)|<returncode>)"?[:= ]{0,3}(-?\d+)/i;
-
-/** Imported traces often have no exit status, and a pipe hides one. */
-function hasFailed({ intents }: Move, output: string, result: Partial<ToolResultData> = {}): boolean {
-  const kinds = new Set(intents.map(({ kind }) => kind));
-  if (result.is_error || result.exit_code || (kinds.has("test") && TESTS_FAILED.test(output))) return true;
-  if (result.exit_code === 0) return false;
-  // A file that is read may well speak of errors.
-  if (!kinds.has("run") && !kinds.has("test") && !kinds.has("change")) return TOOL_FAILED.test(output);
-  const stated = STATED_EXIT.exec(output)?.[1];
-  return stated === undefined ? COMMAND_FAILED.test(output) : stated !== "0";
-}
 
 /** A terminal echoes each command after its prompt, so a command's output runs from its echo to the next one. */
 function splitScreen(screen: string, moves: readonly Move[]): Map<Move, string> {
@@ -99,9 +83,8 @@ function actionsIn(turn: readonly Step[], next: ModelCallData | undefined): Acti
   const shown = told.length > 0 ? told.map(({ content }) => content).join("\n") : null;
   return calls.flatMap(({ seq, tool, moves, byHarness, result }) =>
     moves.map((move) => {
-      const output = (move.typed ? screens.get(move) : result?.output) ?? "";
-      const failed = hasFailed(move, output, move.typed ? undefined : result);
-      return { seq, tool, text: move.text, intents: move.intents, failed, output, shown, byHarness };
+      const outcome = outcomeOf(move, move.typed ? { output: screens.get(move) } : (result ?? {}));
+      return { seq, tool, text: move.text, intents: withoutNotes(move.intents), ...outcome, shown, byHarness };
     }),
   );
 }

@@ -6,7 +6,11 @@ const oneOf = (names: string): Set<string> => new Set(names.split(" "));
 const READERS = oneOf("cat head tail less more nl wc ls stat file diff cmp grep egrep sed awk sort uniq cut jq xxd od");
 const WALKERS = oneOf("find rg ag ack fd tree du");
 const IDLE = oneOf("echo printf pwd clear true : which type whoami date fi done esac { } for [ [[ test");
-const UPKEEP = oneOf("cd export source . mkdir rmdir touch chmod chown rm ln apt apt-get pip pip3 conda kill pkill");
+const UPKEEP = oneOf("cd export mkdir rmdir touch chmod chown rm ln apt apt-get pip pip3 conda kill pkill");
+const MONITORS = oneOf("ps pgrep pidof jobs top ss netstat lsof nvidia-smi squeue pg_isready watch");
+const STATUS_QUERY =
+  /^((docker|podman|kubectl) (ps|logs|get|inspect)|systemctl (status|is-active)|tmux capture-pane|kill -0|(curl|wget|nc) .*(localhost|127\.0\.0\.1|0\.0\.0\.0))/s;
+const LOG = /\.log$|(^|\/)(nohup\.out|logs?\/[^/]+)$/;
 const WRAPPER = /^(\w+=.*|sudo|time|env|nice|nohup|timeout|npx|if|then|else|do|while|until|!|\d+[smh]?|-.*)$/s;
 const LAUNCHER = /^(python[\d.]* -m|(uv|poetry|pipenv) run|(bundle|pnpm) exec)$/;
 const TEST_RUNNER =
@@ -61,6 +65,9 @@ function programIntents({ words: written, piped }: SimpleCommand): Intent[] {
   if (program === "patch" || program === "apply_patch") return [{ kind: "edit", paths: [] }];
   if (program === "git") return [gitIntent(operands[0] ?? "", operands.slice(1))];
   if (program === "sleep" || program === "wait") return [{ kind: "wait" }];
+  // Asking a server is also a check of it.
+  if (MONITORS.has(program) || STATUS_QUERY.test(words.join(" "))) return [{ kind: "wait" }, { kind: "run" }];
+  if (IDLE.has(program) && rest.some((word) => word.includes("$("))) return [{ kind: "run" }];
   if (program === "" || IDLE.has(program)) return [];
   if (UPKEEP.has(program) || /^(npm|pnpm|yarn) (i|install|ci|add)$/.test(words.slice(0, 2).join(" "))) {
     return [{ kind: "change" }];
@@ -68,7 +75,8 @@ function programIntents({ words: written, piped }: SimpleCommand): Intent[] {
   if (program === "find" && hasFlag(/^-(delete|exec)/)) return [{ kind: "run" }];
   if (WALKERS.has(program) || READERS.has(program)) {
     const recursive = hasFlag(program === "ls" ? /^-\w*R/ : /^(-\w*[rR]|--recursive)/) && /^(ls|e?grep)$/.test(program);
-    return piped ? [] : [{ kind: "read", paths: operands, broad: recursive || WALKERS.has(program) }];
+    const polls: Intent[] = operands.some((path) => LOG.test(path)) ? [{ kind: "wait" }] : [];
+    return piped ? [] : [{ kind: "read", paths: operands, broad: recursive || WALKERS.has(program) }, ...polls];
   }
   return [testIntent(words) ?? { kind: "run" }];
 }
@@ -85,6 +93,7 @@ export function intentsOfLine({ commands }: ShellLine): Intent[] {
     if (checked) intents.push(...(command.piped ? own.filter(({ kind }) => kind !== "edit") : own));
     else if (command.writes.length > 0) intents.push({ kind: "edit", paths: command.writes.map(cleanPath) });
     else intents.push(...own);
+    if (command.background) intents.push({ kind: "run", background: true });
   }
   return intents;
 }

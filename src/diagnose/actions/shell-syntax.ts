@@ -7,6 +7,8 @@ export interface SimpleCommand {
   writes: string[];
   /** It reads the output of the command before it. */
   piped: boolean;
+  /** It ends in `&`. */
+  background?: true;
 }
 
 /** What one press of Enter runs, with its here-documents. */
@@ -65,6 +67,7 @@ export function shellLines(script: string): ShellLine[] {
     if (token.redirect) redirect = token.redirect;
     else if (token.separator === "\n") endLine();
     else if (token.separator) {
+      if (token.separator === "&") command.background = true;
       command = fresh(token.separator === "|");
       commands.push(command);
     } else if (token.word) {

@@ -9,6 +9,8 @@ export interface Move {
   intents: Intent[];
   /** Its output is somewhere on a screen that other commands share. */
   typed?: true;
+  /** It is a command or code, so its result may state an exit status. */
+  shell?: true;
 }
 
 type Arguments = Record<string, unknown>;
@@ -31,7 +33,10 @@ function typed(keystrokes: string): Move[] {
   return shellLines(keystrokes).map((line) => ({ text: line.text, intents: intentsOfLine(line), typed: true }));
 }
 
-const script = (text: string): Move => ({ text: text.trim(), intents: shellLines(text).flatMap(intentsOfLine) });
+function script(text: string, background = false): Move {
+  const intents = shellLines(text).flatMap(intentsOfLine);
+  return { text: text.trim(), intents: background ? [...intents, { kind: "run", background }] : intents, shell: true };
+}
 
 /** Python, with IPython's escapes to the shell. */
 function cell(code: string): Move {
@@ -40,9 +45,11 @@ function cell(code: string): Move {
   if (text.split("\n").every((line) => line.startsWith("!"))) return script(text.replace(/^!/gm, ""));
   const written = /open\(\s*["']([^"'\n]+)["'],\s*["'][wa]|["']([^"'\n]+)["']\)\.write_text\(/.exec(text);
   const path = written?.[1] ?? written?.[2];
-  const shelled = /^ *!|\bsubprocess\b|\bos\.system\(|\bassert\b/m.test(text);
+  const after = text.slice(written?.index).replace(/^.*/, "");
+  const checks =
+    /^ *!|\bsubprocess\b|\bos\.system\(|\bassert\b/m.test(text) || /\b(import|exec|pytest)\b|%run/.test(after);
   const edits: Intent[] = path === undefined ? [] : [{ kind: "edit", paths: [cleanPath(path)] }];
-  return { text, intents: path === undefined || shelled ? [...edits, { kind: "run" }] : edits };
+  return { text, intents: path === undefined || checks ? [...edits, { kind: "run" }] : edits, shell: true };
 }
 
 function patchedFiles(patch: string): string[] {
@@ -59,7 +66,7 @@ function namedIntents(name: string, values: Arguments, path: string | undefined)
 
   if (says("todos?|think|plan|tracker|memory")) return [];
   if (says("finish|complete|completion|submit|done|final")) return [{ kind: "finish" }];
-  if (says("wait|sleep|poll|output")) return [{ kind: "wait" }];
+  if (says("wait|sleep|poll|output|status|logs")) return [{ kind: "wait" }];
   if (says("web|url|browser|fetch")) return [{ kind: "run" }];
   if (says("write|edit|multiedit|patch|replace|create|insert|append|undo")) return [edit];
   if (says("grep|search|find|glob|tree")) return [{ kind: "read", paths, broad: true }];
@@ -90,7 +97,8 @@ export function movesOf(name: string, given: unknown): Move[] {
     );
   // An editor tool has a `command` too: a verb such as `view`, beside a path.
   const verb = path !== undefined && /^(view|create|write|str_replace|insert|undo_edit)$/.test(command ?? "");
-  if (command !== undefined && !verb) return command.trim() === "" ? typed("") : [script(command)];
+  const background = Object.entries(values).some(([key, value]) => /background/i.test(key) && value === true);
+  if (command !== undefined && !verb) return command.trim() === "" ? typed("") : [script(command, background)];
   const code = textOf(values, /^code$/i);
   if (code !== undefined && path === undefined) return [cell(code)];
 

@@ -37,7 +37,10 @@ export const editThrash: Predicate = {
     const unchecked = new Set<FileHistory>();
     const failing = new Set<FileHistory>();
     for (const action of actions) {
-      for (const path of editedFiles(action).filter((named) => named !== "")) {
+      // A script that one call writes outside the project and runs is an experiment, whatever its name was used for before.
+      const isWork = (path: string): boolean =>
+        path !== "" && !(path.startsWith("/tmp/") && does(action, "test", "run"));
+      for (const path of editedFiles(action).filter(isWork)) {
         const file = files.get(path) ?? { edits: new Set(), returns: [], rounds: [] };
         if (file.edits.has(action.text) && file.last?.text !== action.text) file.returns.push(action);
         file.edits.add(action.text);

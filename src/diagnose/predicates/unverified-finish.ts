@@ -1,9 +1,8 @@
 import { type Action, does, editedFiles, quote, type Trajectory } from "../actions/action.ts";
-import { sameFile } from "../actions/intent.ts";
+import { CODE, sameFile } from "../actions/intent.ts";
 import type { Predicate } from "./predicate.ts";
 
 const PROSE = /\.(md|rst)$/i;
-const CODE = /\.([cm]?[jt]sx?|py|rb|go|rs|java|kt|c|cc|cpp|h|cs|php|sh|swift)$/i;
 
 /** The event at which the agent chose to stop. One that was cut off made no such choice. */
 function finishOf({ actions, events, stop }: Trajectory): number | undefined {
@@ -32,10 +31,10 @@ export const unverifiedFinish: Predicate = {
     const [edit, seq] = [actions[index], finishOf(trajectory)];
     if (!edit || seq === undefined) return [];
     const path = lastEdited(edit) ?? "";
-    // One command may edit and then test.
+    // One call may edit, test, and then copy the result into place.
     const rest = {
       ...edit,
-      intents: edit.intents.slice(edit.intents.findLastIndex(({ kind }) => kind === "edit") + 1),
+      intents: edit.intents.slice(edit.intents.findIndex(({ kind }) => kind === "edit") + 1),
     };
     if ([rest, ...actions.slice(index + 1)].some((action) => checks(action, path))) return [];
     return [{ seq, evidence: `finished with no check after ${quote(path || edit.text)} was changed` }];
