@@ -20,7 +20,7 @@ interface AgentOptions<State> {
   /** The node that follows `submit`. By default the graph ends. */
   next?: string;
   /** Where the tools run, if not in the branch's own sandbox. The workspace is then never snapshotted. */
-  sandbox?(state: State): Promise<Pick<Sandbox, "exec">>;
+  sandbox?(state: State): Promise<Pick<Sandbox, "exec">> | undefined;
 }
 
 const STAGES: Stage[] = ["orient", "plan", "act", "tools", "verify", "submit"];
@@ -44,7 +44,7 @@ export function addAgent<Definition, State extends AgentValues, Update, Nodes ex
       pause: (reason, message) => branch.pause(reason, message),
       progress: (text) => branch.progress(text),
       exec: async (command, options) => ((await sandbox?.(state)) ?? branch).exec(command, { ...options, signal }),
-      snapshot: async () => (sandbox ? undefined : branch.snapshot()),
+      snapshot: async () => ((await sandbox?.(state)) ? undefined : branch.snapshot()),
     };
   }
 

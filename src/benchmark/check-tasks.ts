@@ -1,9 +1,11 @@
+import type { AgentKind } from "../evaluators/evaluator.ts";
+import { evaluatorOf } from "../evaluators/index.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { defineWorkflow } from "../runtime/workflow.ts";
-import { hasSolution, type StoredTask } from "../tasks/task.ts";
-import { trialResultIn } from "./read.ts";
-import type { Trial } from "./result.ts";
-import type { AgentKind, BenchmarkInput } from "./settings.ts";
+import type { Task } from "../tasks/task.ts";
+import type { Trial } from "../traces/result.ts";
+import { trialResultIn } from "../traces/result.ts";
+import type { EvaluationSettings } from "./settings.ts";
 import { collectTrials, spawnTrial } from "./spawn.ts";
 
 interface TaskCheck {
@@ -41,9 +43,9 @@ async function verdictOf(id: string, trials: readonly Trial[]): Promise<TaskChec
 
 /** Proves of each task that its solution passes and that doing nothing fails. */
 export const checkTasks = defineWorkflow(
-  async ({ settings, tasks }: Pick<BenchmarkInput, "settings" | "tasks">, context): Promise<CheckResult> => {
+  async ({ settings, tasks }: { settings: EvaluationSettings; tasks: Task[] }, context): Promise<CheckResult> => {
     const { evaluator, model, sandbox } = settings;
-    const start = async (task: StoredTask, agent: AgentKind): Promise<string> => {
+    const start = async (task: Task, agent: AgentKind): Promise<string> => {
       const name = `${task.id} ${agent}`;
       await spawnTrial(name, { evaluator, model, sandbox, task, trial: 1, harness: null, agent }, { name });
       return name;
@@ -51,7 +53,8 @@ export const checkTasks = defineWorkflow(
     const keys = await context.step("start", async () => {
       const started: string[] = [];
       for (const task of tasks) {
-        if (await hasSolution(hostBranch().blobs, task)) started.push(await start(task, "oracle"));
+        if (await evaluatorOf(settings).hasSolution(hostBranch().blobs, task))
+          started.push(await start(task, "oracle"));
         started.push(await start(task, "noop"));
       }
       return started;

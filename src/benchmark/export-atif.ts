@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { InputError } from "../base/errors.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import { writeAtif } from "../traces/atif-write.ts";
+import { trialResultIn } from "../traces/result.ts";
 import { isTrajectoryEvent, TRAJECTORY_TYPES } from "../traces/trajectory.ts";
-import { trialResultIn } from "./read.ts";
 
 /** A branch's name is a task's id, which may hold anything. */
 const fileNameOf = (name: string): string =>

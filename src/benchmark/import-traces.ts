@@ -2,8 +2,9 @@ import { InputError } from "../base/errors.ts";
 import type { Control, ImportedBranch } from "../runtime/client-api.ts";
 import type { Run } from "../store/records.ts";
 import { type FoundTrace, type Remark, TraceFinder } from "../traces/find-traces.ts";
+import { TRIAL_RESULT, type TrialResult } from "../traces/result.ts";
 import { whyUnreadable } from "../traces/trace-file.ts";
-import { type Score, scoreOf, TRIAL_RESULT, type TrialResult } from "./result.ts";
+import { type Score, scoreOf } from "./score.ts";
 
 /** A log that was never graded, such as a lone trajectory, is a trial without a verdict. */
 const UNGRADED: Omit<TrialResult, "task" | "trial"> = {

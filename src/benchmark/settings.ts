@@ -1,49 +1,59 @@
-import type { ExternalEvaluator } from "../evaluators/external/evaluator.ts";
-import type { ModelSpec } from "../model/spec.ts";
-import type { SandboxSpec } from "../sandbox/sandbox.ts";
-import type { StoredTask } from "../tasks/task.ts";
+import type { AgentKind, Setup } from "../evaluators/evaluator.ts";
+import { builtinName } from "../runtime/workflow.ts";
+import type { Paged } from "../store/paged.ts";
+import type { Task } from "../tasks/task.ts";
+import type { Trial } from "../traces/result.ts";
+import type { Score, TaskScore } from "./score.ts";
 
-/** `oracle` applies the task's own solution and `noop` does nothing: they test the task, not a harness. */
-export type AgentKind = "harness" | "oracle" | "noop";
+export const DEFAULT_CONCURRENCY = 4;
 
-export type Evaluator = { kind: "builtin" } | ExternalEvaluator;
-
-/** How trials are run. Plain data, stored with a branch. */
-export interface EvaluationSettings {
-  evaluator: Evaluator;
-  model: ModelSpec;
-  sandbox: SandboxSpec;
+/** How a harness is benchmarked. Plain data, stored with a run. */
+export interface EvaluationSettings extends Setup {
   /** For each task. */
   trials: number;
   /** The share of trials that may stay unscored before the benchmark waits. Below 1. */
   maxUnscored: number;
   /** Whether a benchmark that is given a parent shares the start of its trials. */
   prefixReuse: boolean;
+  /** Into how many branches rows are divided, at least. */
+  concurrency?: number;
 }
 
-/** The input of the built-in workflow `benchmark`. Every tree that it names is in the run's blobs. */
+/** Every tree and page that it names is in the run's blobs. */
 export interface BenchmarkInput {
   settings: EvaluationSettings;
-  tasks: StoredTask[];
+  tasks: Paged<Task>;
   /** Null with the agents `oracle` and `noop`. */
   harness: string | null;
   /** `harness` by default. */
   agent?: AgentKind;
   /** A benchmark branch, of any run, whose trials are replayed under this harness. */
   parent?: string;
+  /** A completed benchmark of the same harness. Its trials count in this one's result, before those of `tasks`. */
+  continues?: string;
   /** Draws on the part of the spend cap that was set aside. */
   fromSetAside?: boolean;
 }
 
-/** What a trial's branch is started with, whichever evaluator runs it. */
-export interface TrialInput {
-  evaluator: Evaluator;
-  model: ModelSpec;
-  sandbox: SandboxSpec;
-  task: StoredTask;
-  /** Counts from 1 for each task. */
-  trial: number;
-  harness: string | null;
-  agent: AgentKind;
-  fromSetAside?: boolean;
+/** A benchmark ends only once some trial is scored. */
+export interface BenchmarkResult extends Score {
+  score: number;
+  accuracy: number;
+  settings: EvaluationSettings;
+  trials: Trial[];
 }
+
+/** As the branch holds it. `readBenchmark` gives the whole. */
+export interface StoredBenchmark extends Omit<BenchmarkResult, "tasks" | "trials"> {
+  tasks: Paged<TaskScore>;
+  trials: Paged<Trial>;
+}
+
+export const BENCHMARK = builtinName<BenchmarkInput, StoredBenchmark>("benchmark");
+
+export const setupOf = ({ evaluator, model, sandbox, heldOutPaths }: Setup): Setup => ({
+  evaluator,
+  model,
+  sandbox,
+  ...(heldOutPaths && { heldOutPaths }),
+});

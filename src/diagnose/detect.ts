@@ -1,6 +1,6 @@
-import { trialResultIn } from "../benchmark/read.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import { trialSetsOf } from "../search/trial-sets.ts";
+import { trialResultIn } from "../traces/result.ts";
 import type { Finding } from "./finding.ts";
 import { findingsIn } from "./findings.ts";
 import { type Observed, observe, type Subject } from "./observe.ts";

@@ -1,7 +1,7 @@
 import { InputError, messageOf } from "../base/errors.ts";
-import { TRIAL_RESULT, type Trial } from "../benchmark/result.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Event } from "../store/records.ts";
+import { TRIAL_RESULT, type Trial } from "../traces/result.ts";
 import { isTrajectoryEvent, TRAJECTORY_TYPES } from "../traces/trajectory.ts";
 import type { Trajectory } from "./actions/action.ts";
 import { actionsOf } from "./actions/read-actions.ts";

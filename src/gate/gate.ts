@@ -1,8 +1,11 @@
-import type { BenchmarkResult, Reuse, Trial } from "../benchmark/result.ts";
-import type { BenchmarkInput, EvaluationSettings } from "../benchmark/settings.ts";
+import { readBenchmark } from "../benchmark/read.ts";
+import type { BenchmarkInput, BenchmarkResult, EvaluationSettings } from "../benchmark/settings.ts";
+import { BENCHMARK } from "../benchmark/settings.ts";
+import { isForkable } from "../evaluators/index.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { defineWorkflow } from "../runtime/workflow.ts";
-import type { StoredTask } from "../tasks/task.ts";
+import type { Task } from "../tasks/task.ts";
+import type { Reuse, Trial } from "../traces/result.ts";
 import { earlierLooks, GATE_WORKFLOW, lookNumber, recordLook } from "./looks.ts";
 import { type GatePlan, incumbentTrials } from "./plan.ts";
 import { compareSides, type Side, type Verdict } from "./verdict.ts";
@@ -18,7 +21,7 @@ interface GateInput {
   /** As stored when the run began. Its `trials` replace those of `settings`. */
   plan: GatePlan;
   /** The held-out tasks. */
-  tasks: StoredTask[];
+  tasks: Task[];
   settings: EvaluationSettings;
   incumbent: Contender;
   candidate: Contender;
@@ -63,14 +66,17 @@ async function runTrials({ plan, tasks, settings, incumbent, candidate }: GateIn
   const host = hostBranch();
   const start = (key: string, { harness }: Contender, trials: number, parent?: string): Promise<string> => {
     const input: BenchmarkInput = { settings: { ...settings, trials }, tasks, harness, parent, fromSetAside: true };
-    return host.spawn(key, "benchmark", input);
+    return host.spawn(key, BENCHMARK, input);
   };
   // Never from a parent: the trials that made a harness the incumbent were chosen for their luck.
   const fresh = await start("incumbent", incumbent, incumbentTrials(plan));
-  const reuses = settings.prefixReuse && settings.evaluator.kind === "builtin";
+  const reuses = settings.prefixReuse && tasks.some((task) => isForkable(settings, task));
   if (reuses) await host.join("incumbent");
   await start("candidate", candidate, plan.trials, reuses ? fresh : undefined);
-  return host.join<BenchmarkResult>(["incumbent", "candidate"]);
+  const ended = await host.join(["incumbent", "candidate"]).then(() => host.settle(["incumbent", "candidate"]));
+  return Promise.all(
+    ended.map(async ({ branchId }) => (await readBenchmark(host.reader, branchId)) as BenchmarkResult),
+  );
 }
 
 async function judge(input: GateInput): Promise<GateResult> {

@@ -1,6 +1,6 @@
 import type { HostContext } from "../runtime/branch-context.ts";
 import type { Reader } from "../runtime/client-api.ts";
-import type { StoredTask } from "../tasks/task.ts";
+import type { Task } from "../tasks/task.ts";
 
 export const GATE_WORKFLOW = "gate";
 
@@ -26,13 +26,13 @@ export async function lookNumber({ reader, runId, id }: HostContext): Promise<nu
   return numbers.get(id) ?? looks + 1;
 }
 
-export function recordLook(host: HostContext, look: number, tasks: readonly StoredTask[]): Promise<void> {
+export function recordLook(host: HostContext, look: number, tasks: readonly Task[]): Promise<void> {
   const record: LookRecord = { runId: host.runId, tasks: tasks.map(({ hash }) => hash) };
   return host.putItem(LOOKS, `${host.runId}/${look}`, record);
 }
 
 /** How many looks other runs in this database have taken at any of these tasks. */
-export async function earlierLooks(reader: Reader, tasks: readonly StoredTask[], runId?: string): Promise<number> {
+export async function earlierLooks(reader: Reader, tasks: readonly Task[], runId?: string): Promise<number> {
   const hashes = new Set(tasks.map(({ hash }) => hash));
   const records = (await reader.items(LOOKS)).map(({ value }) => value as LookRecord);
   return records.filter((record) => record.runId !== runId && record.tasks.some((hash) => hashes.has(hash))).length;

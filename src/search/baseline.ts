@@ -3,6 +3,7 @@ import { InputError } from "../base/errors.ts";
 import type { BenchmarkInput } from "../benchmark/settings.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
+import type { Task } from "../tasks/task.ts";
 import type { CandidateScore } from "./candidate.ts";
 import { readSearch } from "./read.ts";
 import { candidateScore } from "./score.ts";
@@ -10,7 +11,7 @@ import { candidateScore } from "./score.ts";
 function traitsOf({ harness, tasks, settings }: BenchmarkInput): Record<string, unknown> {
   return {
     harness,
-    tasks: tasks.map(({ hash }) => hash).sort(),
+    tasks: (tasks as Task[]).map(({ hash }) => hash).sort(),
     model: settings.model.id,
     // A stored copy has lost the keys that were undefined.
     evaluator: JSON.parse(JSON.stringify(settings.evaluator)),

@@ -1,5 +1,7 @@
 // These records are a search's state, which `show` prints and `--mod` names: hence the snake_case keys.
-import type { Reuse, TaskScore } from "../benchmark/result.ts";
+
+import type { TaskScore } from "../benchmark/score.ts";
+import type { Reuse } from "../traces/result.ts";
 
 export interface CandidateScore {
   passed: number;

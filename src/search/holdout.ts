@@ -2,11 +2,13 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "../base/errors.ts";
 import { hashOf } from "../base/hash.ts";
-import { fixtureTasksPath, loadTasks, type Preparation } from "../benchmark/prepare.ts";
+import { loadTasks } from "../benchmark/prepare.ts";
 import type { EvaluationSettings } from "../benchmark/settings.ts";
+import { fixtureTasksPath } from "../evaluators/builtin/index.ts";
+import type { Preparation } from "../evaluators/evaluator.ts";
 import { planGate } from "../gate/plan.ts";
 import type { BlobReader } from "../store/blobs.ts";
-import { readTask, type StoredTask } from "../tasks/task.ts";
+import { readTask, type Task } from "../tasks/task.ts";
 import type { Holdout } from "./settings.ts";
 
 export interface HoldoutOptions {
@@ -28,7 +30,7 @@ function shareIn(text: string): number | undefined {
 }
 
 /** By the hash of seed and id, so that every run, on any machine, holds out the same tasks. */
-function splitOff(tasks: readonly StoredTask[], share: number, seed: number): StoredTask[] {
+function splitOff(tasks: readonly Task[], share: number, seed: number): Task[] {
   const drawn = tasks.map(({ id }) => `${hashOf(`${seed} ${id}`)}${id}`).sort();
   const chosen = new Set(drawn.slice(0, Math.round(share * tasks.length)).map((key) => key.slice(64)));
   if (chosen.size < tasks.length) return tasks.filter(({ id }) => chosen.has(id));
@@ -36,7 +38,7 @@ function splitOff(tasks: readonly StoredTask[], share: number, seed: number): St
 }
 
 /** A task is the same task under another id if it asks the same of the same files. */
-async function marksOf(blobs: BlobReader, task: StoredTask, { evaluator }: EvaluationSettings): Promise<string[]> {
+async function marksOf(blobs: BlobReader, task: Task, { evaluator }: EvaluationSettings): Promise<string[]> {
   const marks = [`id ${task.id}`, `hash ${task.hash}`];
   if (task.harbor || evaluator.kind !== "builtin") return marks;
   const { instruction, workspace } = await readTask(blobs, task);
@@ -46,8 +48,8 @@ async function marksOf(blobs: BlobReader, task: StoredTask, { evaluator }: Evalu
 async function refuseOverlap(
   blobs: BlobReader,
   evaluation: EvaluationSettings,
-  searched: readonly StoredTask[],
-  heldOut: readonly StoredTask[],
+  searched: readonly Task[],
+  heldOut: readonly Task[],
 ): Promise<void> {
   const owners = new Map<string, string>();
   for (const task of searched) {
@@ -68,10 +70,10 @@ async function refuseOverlap(
 /** Parts the search tasks from the held-out ones, and fixes the gate's plan. Throws `InputError`. */
 export async function resolveHoldout(
   options: HoldoutOptions,
-  loaded: StoredTask[],
+  loaded: Task[],
   evaluation: EvaluationSettings,
   context: Preparation,
-): Promise<{ tasks: StoredTask[]; holdout: Holdout | null }> {
+): Promise<{ tasks: Task[]; holdout: Holdout | null }> {
   if (options.holdout === undefined) return { tasks: loaded, holdout: null };
   const share = shareIn(options.holdout);
   const split = share === undefined ? null : { share, seed: options.holdoutSeed ?? 0 };

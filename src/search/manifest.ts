@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { z } from "zod";
 import { messageOf } from "../base/errors.ts";
-import { withoutSecrets } from "../evaluators/external/outside.ts";
+import { withoutSecrets } from "../base/secrets.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { buildTree, copyTree, listTree, overlayTrees, readEntry, treeEntry } from "../workspace/tree.ts";
 import { asFileName, type Candidate, type ScoredCandidate, unusedName } from "./candidate.ts";

@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { assetPath } from "../base/assets.ts";
+import { withoutSecrets } from "../base/secrets.ts";
 import type { EvaluationSettings } from "../benchmark/settings.ts";
 import { runMock } from "../demo/mock-proposer.ts";
-import { withoutSecrets } from "../evaluators/external/outside.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { buildTree, EMPTY_TREE, type FileSpec, readTreeFile } from "../workspace/tree.ts";
 import { ancestorsOf, type Candidate, type ScoredCandidate } from "./candidate.ts";

@@ -1,9 +1,11 @@
 import { hashOf } from "../base/hash.ts";
-import { type BenchmarkResult, TRIAL_RESULT, type Trial } from "../benchmark/result.ts";
+import { readBenchmark } from "../benchmark/read.ts";
+import type { BenchmarkResult } from "../benchmark/settings.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
 import type { Event } from "../store/records.ts";
 import { toJson } from "../store/wire.ts";
+import { TRIAL_RESULT, type Trial } from "../traces/result.ts";
 import { TRAJECTORY_TYPES } from "../traces/trajectory.ts";
 import { buildTree, type FileSpec, treeEntry } from "../workspace/tree.ts";
 import { asFileName, type CandidateScore } from "./candidate.ts";
@@ -19,7 +21,7 @@ function traceFile({ task, trial, status }: Trial): string {
 /** Reads a completed benchmark, of any run, and stores its raw traces in `blobs`. */
 export async function candidateScore(reader: Reader, blobs: Blobs, branchId: string): Promise<CandidateScore> {
   const branch = await reader.status(branchId);
-  const result = branch.result as BenchmarkResult;
+  const result = (await readBenchmark(reader, branchId)) as BenchmarkResult;
   const traces = new Map<string, FileSpec>();
   for (const trial of result.trials) {
     const trace = asTrace(await reader.history(trial.branch_id, [...TRAJECTORY_TYPES, TRIAL_RESULT]));
@@ -56,6 +58,7 @@ export function mockScore(iteration: number, trials: number, model: string): Can
     fixture: true,
     tasks: Array.from({ length: MOCK_TASKS }, (_, index) => ({
       id: `mock-${String(index + 1).padStart(2, "0")}`,
+      score: Number(index < solved),
       passed: index < solved ? trials : 0,
       failed: index < solved ? 0 : trials,
       unscored: 0,

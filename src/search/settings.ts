@@ -1,14 +1,14 @@
 import type { EvaluationSettings } from "../benchmark/settings.ts";
 import type { GatePlan } from "../gate/plan.ts";
 import type { BlobReader, Blobs } from "../store/blobs.ts";
-import type { StoredTask } from "../tasks/task.ts";
+import type { Task } from "../tasks/task.ts";
 import type { ProposerSettings } from "./proposers/settings.ts";
 import type { SearchState } from "./state.ts";
 
 export const FULL_EVAL_TRIALS = 5;
 
 export interface Holdout {
-  tasks: StoredTask[];
+  tasks: Task[];
   plan: GatePlan;
   /** Set if they were split off the search tasks. */
   split: { share: number; seed: number } | null;
@@ -19,7 +19,7 @@ export interface Holdout {
 /** What is fixed when a search starts, for all its forks. */
 export interface SearchSettings {
   evaluation: EvaluationSettings;
-  tasks: StoredTask[];
+  tasks: Task[];
   holdout: Holdout | null;
   proposer: ProposerSettings;
   skipSmoke: boolean;

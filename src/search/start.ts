@@ -1,14 +1,8 @@
 import { isAbsolute, relative, resolve } from "node:path";
 import { InputError } from "../base/errors.ts";
-import {
-  type EvaluationOptions,
-  harnessProblem,
-  loadTasks,
-  type Preparation,
-  resolveSettings,
-  runLimits,
-} from "../benchmark/prepare.ts";
+import { type EvaluationRequest, harnessProblem, loadTasks, resolveSettings, runLimits } from "../benchmark/prepare.ts";
 import { startingHarnessPath } from "../demo/variants.ts";
+import type { Preparation } from "../evaluators/evaluator.ts";
 import type { Control, StartRequest } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { reusedScore } from "./baseline.ts";
@@ -24,7 +18,7 @@ import { SEARCH_WORKFLOW, type SearchState } from "./state.ts";
 const DEFAULT_BUDGET = 3;
 
 /** The flags of `loop`. With none, the search runs the fixture tasks on the scripted model. */
-export interface SearchOptions extends EvaluationOptions, ProposerOptions, HoldoutOptions {
+export interface SearchOptions extends EvaluationRequest, ProposerOptions, HoldoutOptions {
   budget?: number;
   runName?: string;
   fresh?: boolean;

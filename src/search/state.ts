@@ -42,7 +42,7 @@ export interface SearchState {
   trials: number;
   model: string;
   /** `mock` under `--mock-bench`. It says which models a fork may name. */
-  evaluator: "mock" | "builtin" | "harbor" | "command";
+  evaluator: string;
   /** Text for the proposer. */
   hint: string;
   /** The tree of the starting harness. A fork that changes it has that harness scored next. */

@@ -1,8 +1,8 @@
 import { InputError } from "../base/errors.ts";
 import { trialsOf } from "../benchmark/read.ts";
-import type { Trial } from "../benchmark/result.ts";
 import { pickByName } from "../gate/outcome-table.ts";
 import type { Reader } from "../runtime/client-api.ts";
+import type { Trial } from "../traces/result.ts";
 import type { Candidate } from "./candidate.ts";
 import { findCandidate, readSearch, readSearches } from "./read.ts";
 

@@ -3,7 +3,7 @@ import type { EvaluationSettings } from "../benchmark/settings.ts";
 import { collectTrials, spawnTrial } from "../benchmark/spawn.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import type { BlobReader } from "../store/blobs.ts";
-import { readTask, type StoredTask, subtree } from "../tasks/task.ts";
+import { readTask, subtree, type Task, treeOf } from "../tasks/task.ts";
 import { listTree, readEntry, readTreeFile } from "../workspace/tree.ts";
 import type { Candidate } from "./candidate.ts";
 import { leakFinder, type TaskSecrets } from "./leaks.ts";
@@ -16,7 +16,7 @@ const NOT_A_CRASH = /^(submitted|time_limit|turn_limit|AgentTimeoutError)$/;
 interface Validation {
   evaluation: EvaluationSettings;
   /** The search tasks. The held-out ones are not scanned for: a refusal would tell the proposer of them. */
-  tasks: readonly StoredTask[];
+  tasks: readonly Task[];
   earlier: readonly Candidate[];
   smoke: boolean;
 }
@@ -37,15 +37,15 @@ async function textsOf(
   return texts;
 }
 
-async function secretsOf(blobs: BlobReader, task: StoredTask, { evaluator }: EvaluationSettings): Promise<TaskSecrets> {
+async function secretsOf(blobs: BlobReader, task: Task, { evaluator }: EvaluationSettings): Promise<TaskSecrets> {
   const answers = new Map<string, string>();
   for (const folder of ["solution", "hidden", "tests"]) {
-    for (const [path, text] of await textsOf(blobs, await subtree(blobs, task.tree, folder))) {
+    for (const [path, text] of await textsOf(blobs, await subtree(blobs, treeOf(task), folder))) {
       answers.set(path, `${answers.get(path) ?? ""}\n${text}`);
     }
   }
   if (task.harbor || evaluator.kind !== "builtin") {
-    const instruction = (await readTreeFile(blobs, task.tree, "instruction.md"))?.toString() ?? "";
+    const instruction = (await readTreeFile(blobs, treeOf(task), "instruction.md"))?.toString() ?? "";
     return { id: task.id, answers: [...answers.values()], given: [instruction] };
   }
   const { instruction, workspace } = await readTask(blobs, task);
@@ -86,7 +86,7 @@ async function staticProblem(candidate: Candidate, harness: string, validation: 
 async function startSmoke(key: string, candidate: Candidate, validation: Validation, ofParent = false): Promise<void> {
   const parent = validation.earlier.find(({ name }) => name === candidate.parent);
   const passed = parent?.score?.tasks.find((task) => task.passed > 0)?.id;
-  const task = validation.tasks.find(({ id }) => id === passed) ?? (validation.tasks[0] as StoredTask);
+  const task = validation.tasks.find(({ id }) => id === passed) ?? (validation.tasks[0] as Task);
   const { evaluator, model, sandbox } = validation.evaluation;
   const harness = ofParent && parent ? parent.harness : candidate.harness;
   await spawnTrial(key, { evaluator, model, sandbox, task, trial: 1, harness, agent: "harness" }, { name: key });

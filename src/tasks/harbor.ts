@@ -1,4 +1,4 @@
-// Reads a task in Harbor's format. Running it is in trial.ts.
+// Reads a task in Harbor's format. `evaluators/builtin/container.ts` runs it.
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { parse } from "smol-toml";
@@ -8,7 +8,7 @@ import type { SandboxSpec } from "../sandbox/sandbox.ts";
 import type { BlobReader } from "../store/blobs.ts";
 import { readTreeFile, treeEntry } from "../workspace/tree.ts";
 import { badTask, checked, seconds, storeFolder, type TaskSource, taskId, textOf } from "./source.ts";
-import { type StoredTask, subtree } from "./task.ts";
+import { subtree, type Task, treeOf } from "./task.ts";
 
 const HOST_VARIABLE = /^\$\{(\w+)(?::-(.*))?\}$/s;
 const MB_IN = { K: 1 / 1024, M: 1, G: 1024 };
@@ -144,7 +144,8 @@ function filled(...tables: Record<string, string>[]): Record<string, string> {
 
 const withoutCanary = (text: string): string => text.replace(/^(?:\s*(?:#|<!--).*canary.*(?:\r?\n|$))+/i, "").trim();
 
-export async function readHarborTask(blobs: BlobReader, { id, tree }: StoredTask): Promise<HarborTask> {
+export async function readHarborTask(blobs: BlobReader, task: Task): Promise<HarborTask> {
+  const [id, tree] = [task.id, treeOf(task)];
   const read = async (path: string): Promise<Buffer> => (await readTreeFile(blobs, tree, path)) ?? Buffer.alloc(0);
   const file = parseTaskFile(await read("task.toml"), `Task ${id}`);
   const { agent, verifier, solution, environment } = file;

@@ -3,7 +3,7 @@ import ignore from "ignore";
 import type { Blobs } from "../store/blobs.ts";
 import { diffTrees } from "../workspace/diff.ts";
 import { buildTree, type FileSpec, overlayTrees } from "../workspace/tree.ts";
-import type { Task } from "./task.ts";
+import type { FolderTask } from "./task.ts";
 
 const TESTS = `test tests __tests__ __snapshots__ __mocks__ spec testdata *.test.* *.spec.* *_test.* *_spec.*
   test.* tests.* test_*.py test-*.js test-*.mjs test-*.cjs`;
@@ -18,7 +18,7 @@ const PROTECTED = [TESTS, TEST_CONFIGURATION, TEST_RUNNERS].join(" ").split(/\s+
 
 /** Tells whether the agent's change to a path must be undone. `existed` is whether the task came with that path. */
 export function protection(
-  task: Pick<Task, "gradeCommand" | "expectedFilesChanged" | "protect">,
+  task: Pick<FolderTask, "gradeCommand" | "expectedFilesChanged" | "protect">,
 ): (path: string, existed: boolean) => boolean {
   // `python -m pytest` would run a pytest.py that the agent put in the folder.
   const modules = [...task.gradeCommand.matchAll(/python[\d.]*\s+(?:-\w+\s+)*?-m\s+(\w+)/g)].map(([, name]) => name);
@@ -34,7 +34,7 @@ export function protection(
 /** The agent's files with the task's tests and their configuration put back, and the hidden tests laid over them. */
 export async function treeToGrade(
   blobs: Blobs,
-  task: Task,
+  task: FolderTask,
   final: string,
 ): Promise<{ tree: string; putBack: string[] }> {
   const isProtected = protection(task);

@@ -3,7 +3,7 @@ import type { SandboxSpec } from "../sandbox/sandbox.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { buildTree } from "../workspace/tree.ts";
 import { badTask, storeFolder } from "./source.ts";
-import type { StoredTask, Task } from "./task.ts";
+import type { FolderTask, Task } from "./task.ts";
 
 /** Installers and compilers need more than a trial's default. */
 const SETUP_MEMORY_MB = 4096;
@@ -19,10 +19,10 @@ function networkSettings(): Record<string, string> {
 /** Runs a task's setup with the network on. The workspace that it leaves serves every trial and the grader. */
 export async function runSetup(
   blobs: Blobs,
-  stored: StoredTask,
-  task: Task & { setup: string },
+  stored: Task,
+  task: FolderTask & { setup: string },
   sandbox: SandboxSpec,
-): Promise<StoredTask> {
+): Promise<Task> {
   const memoryMb = Math.max(SETUP_MEMORY_MB, sandbox.limits?.memoryMb ?? 0);
   const spec = { ...sandbox, network: true, limits: { ...sandbox.limits, memoryMb } };
   const workspace = await inFreshSandbox(blobs, task.workspace, spec, async (box, folder) => {

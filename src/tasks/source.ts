@@ -4,7 +4,7 @@ import { InputError, messageOf } from "../base/errors.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { snapshotFolder } from "../workspace/snapshot.ts";
 import { buildTree } from "../workspace/tree.ts";
-import type { StoredTask, Task, TaskRecord } from "./task.ts";
+import type { FolderTask, Task, TaskRecord } from "./task.ts";
 
 /** A task that was found and checked, and whose files are not read yet. */
 export interface TaskSource {
@@ -13,7 +13,15 @@ export interface TaskSource {
   origin: string;
   /** A program that its sandbox must have. */
   needs?: string;
-  store(blobs: Blobs): Promise<StoredTask>;
+  store(blobs: Blobs): Promise<Task>;
+}
+
+export interface TaskFormat {
+  /** The file that marks a folder as one task, which `read` is then given. */
+  marker?: string;
+  /** Or the paths of the files that hold many. */
+  file?: RegExp;
+  read(path: string): TaskSource[];
 }
 
 export const TASK_DEFAULTS = {
@@ -72,7 +80,7 @@ export async function storeFolder(blobs: Blobs, folder: string, ignore: readonly
   return tree;
 }
 
-export async function storeTask(blobs: Blobs, { workspace, hidden, solution, ...record }: Task): Promise<StoredTask> {
+export async function storeTask(blobs: Blobs, { workspace, hidden, solution, ...record }: FolderTask): Promise<Task> {
   const tree = await buildTree(blobs, {
     "task.json": JSON.stringify(record),
     workspace: { tree: workspace },

@@ -2,16 +2,20 @@ import type { Limits, SandboxSpec } from "../sandbox/sandbox.ts";
 import type { BlobReader, Blobs } from "../store/blobs.ts";
 import { buildTree, copyTree, EMPTY_TREE, overlayTrees, readTreeFile, treeEntry } from "../workspace/tree.ts";
 
-/** A task in a run's blobs, from which any worker can run it. */
-export interface StoredTask {
+/** One problem, as a run stores it, so that any worker can run it: a row, a folder with tests, or a Harbor task. */
+export interface Task {
   id: string;
   /** Names the task as it was written, on any machine. It differs from `tree` only once a setup has run. */
   hash: string;
-  /** For our own evaluator: `task.json` beside `workspace/`, `hidden/` and `solution/`, or a Harbor task's folder. */
-  tree: string;
+  /** Its files in the run's blobs: `task.json` beside `workspace/`, `hidden/` and `solution/`, or a Harbor task's folder. */
+  tree?: string;
   /** Set on a task in Harbor's format. */
   harbor?: true;
+  /** A row has no files. Its `expected` columns are for the scorer alone. */
+  row?: { input: Record<string, unknown>; expected: Record<string, unknown> };
 }
+
+export const treeOf = (task: Pick<Task, "tree">): string => task.tree ?? EMPTY_TREE;
 
 /** The `task.json` of a stored task, with every default filled in. */
 export interface TaskRecord {
@@ -33,7 +37,7 @@ export interface TaskRecord {
   setupTimeoutMs: number;
 }
 
-export interface Task extends TaskRecord {
+export interface FolderTask extends TaskRecord {
   workspace: string;
   hidden: string;
   /** Null if the task has no reference solution. */
@@ -45,7 +49,8 @@ export async function subtree(blobs: BlobReader, tree: string, path: string): Pr
   return entry?.kind === "folder" ? entry.hash : null;
 }
 
-export async function readTask(blobs: BlobReader, { tree }: Pick<StoredTask, "tree">): Promise<Task> {
+export async function readTask(blobs: BlobReader, task: Pick<Task, "tree">): Promise<FolderTask> {
+  const tree = treeOf(task);
   const record: TaskRecord = JSON.parse(String(await readTreeFile(blobs, tree, "task.json")));
   return {
     ...record,
@@ -56,16 +61,19 @@ export async function readTask(blobs: BlobReader, { tree }: Pick<StoredTask, "tr
 }
 
 /** Makes tasks of one run usable in another. */
-export async function copyTasks(from: BlobReader, to: Blobs, tasks: readonly StoredTask[]): Promise<void> {
-  for (const { tree } of tasks) await copyTree(from, to, tree);
+export async function copyTasks(from: BlobReader, to: Blobs, tasks: readonly Task[]): Promise<void> {
+  for (const { tree } of tasks) if (tree) await copyTree(from, to, tree);
 }
 
-export async function hasSolution(blobs: BlobReader, task: StoredTask): Promise<boolean> {
-  return (await treeEntry(blobs, task.tree, task.harbor ? "solution/solve.sh" : "solution")) !== undefined;
+export async function hasSolution(blobs: BlobReader, task: Task): Promise<boolean> {
+  return (await treeEntry(blobs, treeOf(task), task.harbor ? "solution/solve.sh" : "solution")) !== undefined;
 }
 
 /** The workspace as the task's solution leaves it. */
-export async function solvedTree(blobs: Blobs, { workspace, solution, removedFiles = [] }: Task): Promise<string> {
+export async function solvedTree(
+  blobs: Blobs,
+  { workspace, solution, removedFiles = [] }: FolderTask,
+): Promise<string> {
   const remaining = await buildTree(blobs, new Map(removedFiles.map((path) => [path, null])), workspace);
   return overlayTrees(blobs, remaining, solution ?? EMPTY_TREE);
 }

@@ -1,5 +1,5 @@
-import type { TrialResult } from "../benchmark/result.ts";
 import { OURS } from "./atif-shape.ts";
+import type { TrialResult } from "./result.ts";
 import { knownSum, usageOf } from "./trace-file.ts";
 import type { ModelCallData, ToolResultData, TrajectoryEvent } from "./trajectory.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { TrialResult } from "../benchmark/result.ts";
 import { amount, optional } from "./atif-shape.ts";
+import type { TrialResult } from "./result.ts";
 
 const usage = z.object({ n_input_tokens: amount, n_output_tokens: amount, cost_usd: amount }).nullish();
 const exception = z.object({ exception_type: z.string(), exception_message: z.string().default("") }).nullish();

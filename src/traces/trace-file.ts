@@ -2,7 +2,7 @@ import { readFileSync, realpathSync, statSync } from "node:fs";
 import { sep } from "node:path";
 import type { z } from "zod";
 import { messageOf } from "../base/errors.ts";
-import type { TrialResult } from "../benchmark/result.ts";
+import type { TrialResult } from "./result.ts";
 import type { TrajectoryEvent } from "./trajectory.ts";
 
 const MAX_TRACE_MIB = 256;

@@ -1,5 +1,5 @@
 import { trialsOf } from "../benchmark/read.ts";
-import { scoreOf, type Trial } from "../benchmark/result.ts";
+import { scoreOf } from "../benchmark/score.ts";
 import { gateLines } from "../cli/presenters/search.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Candidate } from "../search/candidate.ts";
@@ -8,6 +8,7 @@ import { readSearches, type Search } from "../search/read.ts";
 import type { RefineState } from "../search/refine/state.ts";
 import { settingsOf } from "../search/settings.ts";
 import type { Run } from "../store/records.ts";
+import type { Trial } from "../traces/result.ts";
 import { patchBetween } from "../workspace/diff.ts";
 import { EMPTY_TREE } from "../workspace/tree.ts";
 

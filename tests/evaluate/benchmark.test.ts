@@ -151,7 +151,7 @@ describe("commands", () => {
   test("benchmark prints a Score, and marks the scripted model as a fixture", async () => {
     const { cli, json } = project();
     const score = await json("benchmark", "--limit", "2", "--run-name", "first");
-    expect(score).toMatchObject({ unscored: 0, sandbox: "subprocess", fixture: true });
+    expect(score).toMatchObject({ unscored: 0, fixture: true });
     expect(score.tasks.map(({ id, passed, failed }) => [id, passed + failed])).toEqual([
       ["chunk", 1],
       ["clamp", 1],

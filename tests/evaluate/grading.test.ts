@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { fixtureTasksPath } from "../../src/benchmark/prepare.ts";
+import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
 import { inFreshSandbox } from "../../src/sandbox/fresh.ts";
 import { SANDBOX_MODES } from "../../src/sandbox/sandbox.ts";
 import { findTasks } from "../../src/tasks/find.ts";

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { fixtureTasksPath } from "../../src/benchmark/prepare.ts";
 import { applyVariant, startingHarnessPath, VARIANTS, variant } from "../../src/demo/variants.ts";
+import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
 import { readTreeFiles } from "../../src/workspace/tree.ts";
 import { eventually, project } from "../support/cli.ts";
 import { answerTask, evaluation, runsCommands } from "../support/evaluation.ts";

@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { resolveExternal } from "../../src/evaluators/external/evaluator.ts";
-import { commandTasks, storeTasks } from "../../src/evaluators/external/tasks.ts";
+import { resolveSetup } from "../../src/evaluators/index.ts";
+import { commandTasks, storeTasks } from "../../src/evaluators/outside/tasks.ts";
 import { eventually, project } from "../support/cli.ts";
 import { tempFolder, writeFiles } from "../support/folders.ts";
 import { memoryBlobs } from "../support/memory-blobs.ts";
@@ -140,14 +140,15 @@ test("a task file with a BOM, CRLF and blank lines gives the same tasks, and a r
 });
 
 test.for([
-  [{ evaluator: "command: " }, {}, "is not an evaluator"],
+  [{ evaluator: "comand:x" }, {}, "is not an evaluator"],
+  [{ evaluator: "command: " }, {}, "with its command"],
   [{ evaluator: "command:x" }, { command: { timeuot: 1 } }, "timeuot"],
   [{ evaluator: "command:x", model: "other/model", maxCost: 1 }, {}, "no known price"],
   [{ evaluator: "harbor" }, { harbor: { program: "/no/such/harbor" } }, "was not found"],
   [{ evaluator: "harbor" }, { harbor: { program: "/bin/sh", agent: "agent.py" } }, "module:Class"],
   [{ evaluator: "harbor" }, { harbor: { program: "/bin/sh", args: ["--n-attempts=5"] } }, "cannot hold --n-attempts"],
 ])("%j with %j is refused before any work", async ([options, config, reason]) => {
-  await expect(resolveExternal(options, { config })).rejects.toMatchObject({
+  await expect(async () => resolveSetup(options, { config })).rejects.toMatchObject({
     name: "InputError",
     message: expect.stringContaining(reason),
   });

@@ -3,7 +3,7 @@ import { chmodSync, cpSync, readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
-import { checkExternalHarness, loadExternalTasks, resolveExternal } from "../../src/evaluators/external/evaluator.ts";
+import { harnessProblem, loadTasks, resolveSettings } from "../../src/benchmark/prepare.ts";
 import { buildTree } from "../../src/workspace/tree.ts";
 import { eventually, project } from "../support/cli.ts";
 import { tempFolder, writeFiles } from "../support/folders.ts";
@@ -102,9 +102,9 @@ describe("the real Harbor", () => {
     };
     const preparation = { blobs: memoryBlobs(), config: { harbor } };
 
-    const { evaluator } = await resolveExternal({ evaluator: "harbor" }, preparation);
+    const settings = await resolveSettings({ evaluator: "harbor" }, preparation);
 
-    expect((await loadExternalTasks({}, evaluator, preparation)).map(({ id }) => id)).toEqual(["keep-1"]);
+    expect((await loadTasks({}, settings, preparation)).map(({ id }) => id)).toEqual(["keep-1"]);
   });
 
   test.for([
@@ -119,11 +119,9 @@ describe("the real Harbor", () => {
     harborPython(context);
     const blobs = memoryBlobs();
     const config = { harbor: { program: HARBOR, agent } };
-    const { evaluator } = await resolveExternal({ evaluator: "harbor" }, { blobs, config });
+    const settings = await resolveSettings({ evaluator: "harbor" }, { blobs, config });
 
-    expect(await checkExternalHarness(blobs, evaluator, await buildTree(blobs, { "agent.py": source }))).toMatch(
-      reason,
-    );
+    expect(await harnessProblem(blobs, settings, await buildTree(blobs, { "agent.py": source }))).toMatch(reason);
   });
 });
 

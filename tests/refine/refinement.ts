@@ -1,7 +1,7 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { assetPath } from "../../src/base/assets.ts";
-import { fixtureTasksPath } from "../../src/benchmark/prepare.ts";
+import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
 import { refineRequest } from "../../src/search/refine/start.ts";
 import { searchRequest } from "../../src/search/start.ts";
 import { evaluation } from "../support/evaluation.ts";

@@ -1,7 +1,7 @@
 import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { fixtureTasksPath } from "../../src/benchmark/prepare.ts";
+import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
 import { canHidePaths } from "../../src/sandbox/program.ts";
 import { listMemories } from "../../src/search/memory.ts";
 import { settingsOf } from "../../src/search/settings.ts";

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { overshootOf } from "../../src/evaluators/external/spend.ts";
+import { overshootOf } from "../../src/evaluators/outside/spend.ts";
 import { tempFolder } from "../support/folders.ts";
 import { modelServer } from "../support/model-server.ts";
 import { filesIn, handsIn, harnessWith, jsonLines, manifest, proposerOf, workbench, writes } from "./support.ts";

@@ -2,7 +2,7 @@ import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { onTestFinished } from "vitest";
 import { openClient } from "../../src/api/client.ts";
-import { fixtureTasksPath } from "../../src/benchmark/prepare.ts";
+import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
 import { readSearch } from "../../src/search/read.ts";
 import { searchRequest } from "../../src/search/start.ts";
 import { tempFolder } from "../support/folders.ts";

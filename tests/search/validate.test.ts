@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { fixtureTasksPath } from "../../src/benchmark/prepare.ts";
+import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
 import { leakFinder } from "../../src/search/leaks.ts";
 import { handsIn, harnessWith, manifest, proposerOf, workbench, writes } from "./support.ts";
 

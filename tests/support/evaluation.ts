@@ -36,7 +36,7 @@ export async function evaluation(db = join(tempFolder(), "state.db")) {
   onTestFinished(() => client.close());
 
   async function queue({ harness: source, agent, parent, ...flags } = {}) {
-    const options = flags.baseUrl ? { model: "openai/stand-in", ...flags } : flags;
+    const options = flags.baseUrl ? { model: "openai/stand-in", sandbox: "subprocess", ...flags } : flags;
     const draft = client.draft();
     const { blobs } = draft;
     const settings = await resolveSettings(options, { blobs });

@@ -1,9 +1,10 @@
 import { Command } from "commander";
+import { SANDBOX_FIELDS } from "../../api/evaluation-spec.ts";
 import type { CheckResult } from "../../benchmark/check-tasks.ts";
-import type { EvaluationOptions } from "../../benchmark/prepare.ts";
+import type { EvaluationRequest } from "../../benchmark/prepare.ts";
 import type { FixOptions } from "../../tasks/from-commit.ts";
 import { action } from "../action.ts";
-import { withSandboxFlags } from "../evaluation-flags.ts";
+import { withFlags } from "../flags.ts";
 
 const add = new Command("add")
   .description("Make a task from a commit that fixed something")
@@ -32,12 +33,13 @@ const add = new Command("add")
     }),
   );
 
-const check = withSandboxFlags(
+const check = withFlags(
   new Command("check")
     .description("Prove that each task's solution passes and that doing nothing fails")
     .argument("<path>", "a folder of tasks, one task, or HumanEval JSON Lines"),
+  SANDBOX_FIELDS,
 ).action(
-  action(async (cli, path: string, options: EvaluationOptions) => {
+  action(async (cli, path: string, options: EvaluationRequest) => {
     const { loadTasks, resolveSettings, runLimits } = await import("../../benchmark/prepare.ts");
     const { foreground } = await import("../foreground.ts");
     const client = await cli.client();

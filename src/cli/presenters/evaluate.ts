@@ -1,8 +1,9 @@
 import type { CheckResult } from "../../benchmark/check-tasks.ts";
-import { trialResultIn, trialsOf } from "../../benchmark/read.ts";
-import { type Score, scoreOf, TRIAL_RESULT, type Trial, type TrialResult } from "../../benchmark/result.ts";
-import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluators/external/spend.ts";
+import { trialsOf } from "../../benchmark/read.ts";
+import { type Score, scoreOf } from "../../benchmark/score.ts";
+import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
 import type { Event } from "../../store/records.ts";
+import { TRIAL_RESULT, type Trial, type TrialResult, trialResultIn } from "../../traces/result.ts";
 import { oneLine, table } from "../../ui/output.ts";
 import type { Presenter } from "../foreground.ts";
 

@@ -1,5 +1,4 @@
-import { TRIAL_RESULT } from "../../benchmark/result.ts";
-import { describeOvershoot, type Overshoot, overshootOf, SPEND_OVERSHOOT } from "../../evaluators/external/spend.ts";
+import { describeOvershoot, type Overshoot, overshootOf, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
 import { describeVerdict } from "../../gate/describe.ts";
 import { describePlan } from "../../gate/plan.ts";
 import { plural, signedPoints } from "../../gate/words.ts";
@@ -11,6 +10,7 @@ import { readSearch, type Search } from "../../search/read.ts";
 import { FULL_EVAL_TRIALS, type SearchSettings, settingsOf } from "../../search/settings.ts";
 import { writeView } from "../../search/view.ts";
 import type { Event, Run } from "../../store/records.ts";
+import { TRIAL_RESULT } from "../../traces/result.ts";
 import { oneLine, table } from "../../ui/output.ts";
 import { branchTree } from "../branch-text.ts";
 import type { Presenter } from "../foreground.ts";

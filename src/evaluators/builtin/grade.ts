@@ -1,18 +1,15 @@
-import type { TrialResult } from "../../benchmark/result.ts";
-import type { TrialInput } from "../../benchmark/settings.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import { inFreshSandbox } from "../../sandbox/fresh.ts";
 import { treeToGrade } from "../../tasks/protect.ts";
 import { readTask } from "../../tasks/task.ts";
+import { graded, type Judgement } from "../../traces/result.ts";
+import type { TrialInput } from "../evaluator.ts";
 
 export const GRADER_OUTPUT_BYTES = 4_000;
 const PATHS_SHOWN = 20;
 
-/** A null reward leaves the trial unscored. */
-export type Grade = Pick<TrialResult, "reward" | "error" | "grading">;
-
 /** Runs the task's tests once, in a fresh sandbox made from the branch's workspace. */
-export async function gradeWorkspace(input: TrialInput): Promise<Grade> {
+export async function gradeWorkspace(input: TrialInput): Promise<Judgement> {
   const branch = hostBranch();
   const task = await readTask(branch.blobs, input.task);
   const { tree, putBack } = await treeToGrade(branch.blobs, task, await branch.snapshot());
@@ -22,7 +19,7 @@ export async function gradeWorkspace(input: TrialInput): Promise<Grade> {
   if (ran.timedOut) error = `The tests ran past ${task.testTimeoutMs / 1000} s.`;
   else if (ran.exceeded) error = `The tests went past the limit on ${ran.exceeded}.`;
   return {
-    reward: Number(ran.exitCode === 0 && error === null),
+    ...graded({ score: Number(ran.exitCode === 0 && error === null) }),
     error,
     grading: {
       exit_code: ran.timedOut ? null : ran.exitCode,

@@ -1,5 +1,5 @@
 import { type Effect, tokensOf, usageOf } from "../../agent/state.ts";
-import type { TrialResult } from "../../benchmark/result.ts";
+import type { TrialResult } from "../../traces/result.ts";
 
 export function spendOf(effects: readonly Effect[]): Pick<TrialResult, "tokens" | "cost_usd" | "reuse"> {
   const steps = effects.filter((effect) => effect.kind !== "derived");

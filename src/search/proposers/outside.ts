@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { InputError } from "../../base/errors.ts";
 import { hashOf } from "../../base/hash.ts";
-import { overshootOf, SPEND_OVERSHOOT } from "../../evaluators/external/spend.ts";
+import { overshootOf, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import { runProgram } from "../../sandbox/program.ts";
 import type { ExecResult } from "../../sandbox/sandbox.ts";

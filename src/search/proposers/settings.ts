@@ -1,7 +1,7 @@
 import { accessSync, constants, readFileSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { InputError } from "../../base/errors.ts";
-import type { EvaluationOptions } from "../../benchmark/prepare.ts";
+import type { EvaluationRequest } from "../../benchmark/prepare.ts";
 import type { EvaluationSettings } from "../../benchmark/settings.ts";
 import { isFixtureModel, type ModelSpec, resolveModel } from "../../model/spec.ts";
 import { DEFAULT_SKILL } from "../skill.ts";
@@ -27,7 +27,7 @@ export interface ProposerOptions {
   skill?: string;
 }
 
-type Options = ProposerOptions & Pick<EvaluationOptions, "maxCost" | "detach">;
+type Options = ProposerOptions & Pick<EvaluationRequest, "maxCost" | "detach">;
 
 export const claudeProgram = (): string => process.env.META_HARNESS_CLAUDE || "claude";
 

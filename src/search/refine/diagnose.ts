@@ -1,5 +1,4 @@
 import { trialsOf } from "../../benchmark/read.ts";
-import type { Trial } from "../../benchmark/result.ts";
 import { collectTrials, spawnTrial } from "../../benchmark/spawn.ts";
 import { Circumstances } from "../../diagnose/attribute.ts";
 import { observeAll } from "../../diagnose/detect.ts";
@@ -9,6 +8,7 @@ import type { Observed } from "../../diagnose/observe.ts";
 import { loadPredicates } from "../../diagnose/predicates/custom.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import { hasSolution } from "../../tasks/task.ts";
+import type { Trial } from "../../traces/result.ts";
 import { TRAJECTORY_TYPES } from "../../traces/trajectory.ts";
 import type { ScoredCandidate } from "../candidate.ts";
 import type { Diagnosis, RefineSettings, Site } from "./state.ts";

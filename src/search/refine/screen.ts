@@ -1,25 +1,14 @@
-import { type AgentValues, cutAt, type Prefix } from "../../agent/state.ts";
 import { hashOf } from "../../base/hash.ts";
-import { scoreOf, type Trial } from "../../benchmark/result.ts";
+import { scoreOf } from "../../benchmark/score.ts";
 import { collectTrials, spawnTrial } from "../../benchmark/spawn.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
-import type { StoredTask } from "../../tasks/task.ts";
-import { copyTree } from "../../workspace/tree.ts";
+import type { Task } from "../../tasks/task.ts";
+import type { Trial } from "../../traces/result.ts";
 import type { RefineSettings, Rescues, Screening, Site } from "./state.ts";
 
 interface Entrant {
   name: string;
   harness: string;
-}
-
-async function prefixAt({ branch_id: branchId, effect }: Site): Promise<Prefix> {
-  const { reader, blobs, runId } = hostBranch();
-  const branch = await reader.status(branchId);
-  const { effects } = branch.result as AgentValues;
-  const prefix = cutAt(effects, effect ?? effects.length);
-  const trees = new Set(branch.runId === runId ? [] : prefix.effects.flatMap(({ workspace }) => workspace ?? []));
-  for (const tree of trees) await copyTree(reader.blobsOf(branch.runId), blobs, tree);
-  return prefix;
 }
 
 function rescuesIn(trials: readonly Trial[]): Rescues {
@@ -43,8 +32,8 @@ export async function screen(
     keys: [] as string[],
   }));
   for (const site of sites) {
-    const from = await prefixAt(site);
-    const task = tasks.find(({ id }) => id === site.task) as StoredTask;
+    const from = { branchId: site.branch_id, effect: site.effect };
+    const task = tasks.find(({ id }) => id === site.task) as Task;
     for (const { name, harness, keys } of entrants) {
       for (let trial = 1; trial <= screenTrials; trial++) {
         // Without the iteration, so that every attempt shares one control.

@@ -1,12 +1,13 @@
 import { InputError } from "../../base/errors.ts";
-import { harnessProblem, loadTasks, type Preparation, resolveSettings, runLimits } from "../../benchmark/prepare.ts";
+import { harnessProblem, loadTasks, resolveSettings, runLimits } from "../../benchmark/prepare.ts";
 import type { BenchmarkInput, EvaluationSettings } from "../../benchmark/settings.ts";
 import { startingHarnessPath } from "../../demo/variants.ts";
 import type { Subject } from "../../diagnose/observe.ts";
 import { bundlePredicates, loadPredicates } from "../../diagnose/predicates/custom.ts";
+import type { Preparation } from "../../evaluators/evaluator.ts";
 import { planGate } from "../../gate/plan.ts";
 import type { Control, Reader, StartRequest } from "../../runtime/client-api.ts";
-import { copyTasks, type StoredTask } from "../../tasks/task.ts";
+import { copyTasks, type Task } from "../../tasks/task.ts";
 import { copyTree } from "../../workspace/tree.ts";
 import { reusedScore } from "../baseline.ts";
 import { resolveHoldout } from "../holdout.ts";
@@ -31,7 +32,7 @@ export interface RefineOptions extends Omit<SearchOptions, "baseline" | "fullEva
 interface Basis {
   evaluation: EvaluationSettings;
   harness: string;
-  tasks: StoredTask[];
+  tasks: Task[];
 }
 
 /** An import has traces alone, so the user says what to run. */
@@ -67,7 +68,7 @@ async function basisOfBenchmark(
   if (status !== "completed") {
     throw new InputError("unfinished_run", `${set.name} is ${status}. Let it complete first: resume ${set.name}`);
   }
-  const { settings, tasks, harness } = (await client.input(branchId)) as BenchmarkInput;
+  const { settings, tasks, harness } = (await client.input(branchId)) as BenchmarkInput & { tasks: Task[] };
   if (harness === null) throw new InputError("no_harness", `${set.name} ran no harness, so there is none to refine.`);
   await copyTasks(client.blobsOf(runId), context.blobs, tasks);
   return {
@@ -92,7 +93,7 @@ async function inheritedHoldout(
 /** Harbor may put an organisation before a task's name. */
 const bareName = (task: string): string => task.slice(task.lastIndexOf("/") + 1);
 
-function importedSubjects({ trials }: TrialSet, tasks: readonly StoredTask[], holdout: Holdout | null): Subject[] {
+function importedSubjects({ trials }: TrialSet, tasks: readonly Task[], holdout: Holdout | null): Subject[] {
   const heldOut = new Set(holdout?.tasks.map(({ id }) => bareName(id)));
   const ids = new Map(tasks.map(({ id }) => [bareName(id), id]));
   return trials

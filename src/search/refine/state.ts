@@ -1,7 +1,7 @@
-import type { Reuse } from "../../benchmark/result.ts";
 import type { Finding } from "../../diagnose/finding.ts";
 import type { Subject } from "../../diagnose/observe.ts";
 import type { PredicateModule } from "../../diagnose/predicates/custom.ts";
+import type { Reuse } from "../../traces/result.ts";
 import type { SearchSettings } from "../settings.ts";
 import type { SearchState } from "../state.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { unscoredResult } from "../../../src/benchmark/result.ts";
+import { blankResult } from "../../../src/evaluators/evaluator.ts";
 import { writePage } from "../../../src/ui/pages/document.ts";
 import { accuracyInterval } from "../../../src/ui/pages/report/charts.ts";
 import { reportPage } from "../../../src/ui/pages/report/page.ts";
@@ -80,9 +80,14 @@ test("an import gets a column for each agent, with unscored trials counted apart
       task: { id: task, hash: null },
       trial: number,
       harness: null,
-      evaluator: { kind: "harbor" },
+      model: { id: "none" },
     };
-    return { name: task, events: [], result: { ...unscoredResult(input, null), status } };
+    const reward = { passed: 1, failed: 0, unscored: null }[status];
+    return {
+      name: task,
+      events: [],
+      result: { ...blankResult(input, { sandbox: null, fixture: false }), status, reward },
+    };
   };
   const branches = [
     trial("one", HOSTILE_HTML, 1, "passed"),

@@ -1,4 +1,4 @@
-import type { TaskScore } from "../../../benchmark/result.ts";
+import type { TaskScore } from "../../../benchmark/score.ts";
 import { ancestorsOf, type Candidate, isScored } from "../../../search/candidate.ts";
 import { meanTokens } from "../../../search/frontier.ts";
 import { parentOf, percent, type Standings } from "../../standings.ts";

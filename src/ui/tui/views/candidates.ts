@@ -1,8 +1,8 @@
-import { trialResultIn } from "../../../benchmark/read.ts";
 import { signedPoints } from "../../../gate/words.ts";
 import type { Reader } from "../../../runtime/client-api.ts";
 import { actualDelta, type Candidate } from "../../../search/candidate.ts";
 import { meanTokens } from "../../../search/frontier.ts";
+import { trialResultIn } from "../../../traces/result.ts";
 import { percent, readStandings, type Standings, sourceDiff, trialsOfCandidate } from "../../standings.ts";
 import { inBackground } from "../background.ts";
 import { FIXTURE, facts, heading, note, patchLines, textLines } from "../format.ts";

@@ -10,9 +10,6 @@ const GRACE_MS = 30_000;
 const MAX_OUTPUT_BYTES = 8 * 2 ** 20;
 
 const OUR_OWN = /^(META_HARNESS_(DB|TOKEN)|PG[A-Z]+)$/;
-const SECRET_NAME = /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i;
-/** Shorter values, such as "true" or "none", would be found in any text. */
-const MIN_SECRET_LENGTH = 12;
 
 export interface OutsideOptions {
   cwd: string;
@@ -20,6 +17,9 @@ export interface OutsideOptions {
   env?: Record<string, string>;
   stdin?: string;
   signal?: AbortSignal;
+  /** Paths to keep out of its sight, with every scratch folder but those in `show`. */
+  hide?: readonly string[];
+  show?: readonly string[];
 }
 
 export function runOutside(file: string, args: string[], options: OutsideOptions): Promise<ExecResult> {
@@ -36,7 +36,7 @@ export async function inScratch<Result>(work: (folder: string) => Promise<Result
   try {
     return await work(folder);
   } finally {
-    removeFolder(folder);
+    await removeFolder(folder);
   }
 }
 
@@ -44,14 +44,4 @@ export async function inScratch<Result>(work: (folder: string) => Promise<Result
 export function lastWords({ stdout, stderr }: ExecResult): string {
   const lines = (stderr.trim() || stdout.trim()).split("\n").slice(-12);
   return lines.join("\n").slice(-2_000) || "It printed nothing.";
-}
-
-/** Plain JSON data with the name of each secret variable in place of its value. */
-export function withoutSecrets<Value>(value: Value): Value {
-  const secrets = Object.entries(process.env).filter(
-    ([name, secret = ""]) => SECRET_NAME.test(name) && secret.length >= MIN_SECRET_LENGTH && !secret.startsWith("/"),
-  );
-  const clean = (text: string): string =>
-    secrets.reduce((cleaned, [name, secret = ""]) => cleaned.replaceAll(secret, () => `[${name}]`), text);
-  return JSON.parse(JSON.stringify(value, (_, held) => (typeof held === "string" ? clean(held) : held)));
 }

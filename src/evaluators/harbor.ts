@@ -1,14 +1,40 @@
+// The Harbor CLI runs a trial of the user's own Python agent, as a job of one trial.
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { InputError } from "../../base/errors.ts";
-import type { ExecResult } from "../../sandbox/sandbox.ts";
-import type { BlobReader } from "../../store/blobs.ts";
-import { readHarborTrial, trialFoldersIn } from "../../traces/harbor-trial.ts";
-import type { Trace } from "../../traces/trace-file.ts";
-import { restoreTree } from "../../workspace/restore.ts";
-import { type Attempt, noVerdict, outOfTime } from "./attempt.ts";
-import { inScratch, lastWords, type OutsideOptions, runOutside } from "./outside.ts";
-import { type HarborEvaluator, NO_MODEL } from "./settings.ts";
+import { z } from "zod";
+import { InputError } from "../base/errors.ts";
+import { withoutSecrets } from "../base/secrets.ts";
+import type { ExecResult } from "../sandbox/sandbox.ts";
+import type { BlobReader } from "../store/blobs.ts";
+import { readHarborTrial, trialFoldersIn } from "../traces/harbor-trial.ts";
+import type { Trace } from "../traces/trace-file.ts";
+import { restoreTree } from "../workspace/restore.ts";
+import { type Evaluator, NO_MODEL } from "./evaluator.ts";
+import { type Attempt, noVerdict, outOfTime, outsideRunner } from "./outside/attempt.ts";
+import { inScratch, lastWords, type OutsideOptions, runOutside } from "./outside/run.ts";
+import { OUTSIDE, outsideSetup, readTable, timeout } from "./outside/setup.ts";
+import { harborTasks, storeTasks } from "./outside/tasks.ts";
+
+const globs = z.union([z.string().transform((one) => [one]), z.array(z.string())]).default([]);
+
+const harborTable = z.strictObject({
+  program: z.string().min(1).default("harbor"),
+  python: z.string().min(1).optional(),
+  agent: z
+    .string()
+    .regex(/^[\p{L}_][\p{L}\d_.]*:[\p{L}_][\p{L}\d_]*$/u, "give it as module:Class")
+    .default("agent:Agent"),
+  dataset: z.string().min(1).optional(),
+  registry_path: z.string().min(1).optional(),
+  include: globs,
+  exclude: globs,
+  environment: z.string().min(1).default("docker"),
+  args: z.array(z.string()).default([]),
+  timeout: timeout(4 * 3_600),
+});
+
+/** `cwd` is the folder in which the run was started, so that relative paths mean the same to every worker. */
+type HarborSettings = { kind: "harbor"; cwd: string } & z.output<typeof harborTable>;
 
 const IMPORT_SECONDS = 60;
 const DOWNLOAD_SECONDS = 1_800;
@@ -38,13 +64,13 @@ if inspect.isabstract(agent):
 print("imported")
 `;
 
-function programPath({ program, cwd }: HarborEvaluator): string | undefined {
+function programPath({ program, cwd }: HarborSettings): string | undefined {
   const folders = program.includes("/") ? [cwd] : (process.env.PATH ?? "").split(delimiter);
   return folders.map((folder) => resolve(folder, program)).find(existsSync);
 }
 
 /** In a virtual environment, and under uv, pipx and conda, Harbor's Python lies beside its script. */
-function pythonOf(evaluator: HarborEvaluator): string {
+function pythonOf(evaluator: HarborSettings): string {
   if (evaluator.python) return evaluator.python;
   const program = programPath(evaluator);
   const beside = program && join(dirname(realpathSync(program)), "python");
@@ -57,11 +83,11 @@ function environmentFor(candidate: string | null): Record<string, string> {
   return { HARBOR_TELEMETRY: "off", PYTHONDONTWRITEBYTECODE: "1", NO_COLOR: "1", COLUMNS: "400", PYTHONPATH };
 }
 
-function harbor(evaluator: HarborEvaluator, args: string[], options: Omit<OutsideOptions, "cwd">): Promise<ExecResult> {
+function harbor(evaluator: HarborSettings, args: string[], options: Omit<OutsideOptions, "cwd">): Promise<ExecResult> {
   return runOutside(evaluator.program, args, { env: environmentFor(null), ...options, cwd: evaluator.cwd });
 }
 
-export function checkHarbor(evaluator: HarborEvaluator): void {
+function checkHarbor(evaluator: HarborSettings): void {
   if (!programPath(evaluator)) {
     throw new InputError(
       "no_harbor",
@@ -78,7 +104,7 @@ export function checkHarbor(evaluator: HarborEvaluator): void {
 }
 
 /** Downloads a registry's dataset, and gives the folder that holds its tasks. */
-export async function downloadDataset(evaluator: HarborEvaluator, dataset: string, into: string): Promise<string> {
+async function downloadDataset(evaluator: HarborSettings, dataset: string, into: string): Promise<string> {
   const registry = evaluator.registry_path ? ["--registry-path", evaluator.registry_path] : [];
   const args = ["datasets", "download", "--output-dir", into, ...registry, "--", dataset];
   const ran = await harbor(evaluator, args, { timeoutMs: DOWNLOAD_SECONDS * 1_000 });
@@ -87,7 +113,7 @@ export async function downloadDataset(evaluator: HarborEvaluator, dataset: strin
 }
 
 /** Why the agent's class does not import in Harbor's Python, or null if it does. */
-export function importProblem(blobs: BlobReader, evaluator: HarborEvaluator, harness: string): Promise<string | null> {
+function importProblem(blobs: BlobReader, evaluator: HarborSettings, harness: string): Promise<string | null> {
   return inScratch(async (folder) => {
     await restoreTree(blobs, harness, folder);
     const python = pythonOf(evaluator);
@@ -104,8 +130,8 @@ export function importProblem(blobs: BlobReader, evaluator: HarborEvaluator, har
 }
 
 /** Runs a job of one trial. Harbor exits 0 whatever became of it, so only the trial's own result counts. */
-export async function runHarborTrial(evaluator: HarborEvaluator, attempt: Attempt): Promise<Trace> {
-  const { input, candidate, task, output, signal } = attempt;
+async function runTrial({ input, candidate, task, output, confined }: Attempt<HarborSettings>): Promise<Trace> {
+  const { evaluator } = input;
   const { id: model, baseUrl } = input.model;
   const ownAgent = input.agent === "oracle" ? "oracle" : "nop";
   const args = [
@@ -117,7 +143,7 @@ export async function runHarborTrial(evaluator: HarborEvaluator, attempt: Attemp
   const env = environmentFor(candidate);
   // Harbor's own --base-url is refused for an agent that does not declare a model connection.
   if (baseUrl) env[/^anthropic\//i.test(model) ? "ANTHROPIC_BASE_URL" : "OPENAI_BASE_URL"] = baseUrl;
-  const ran = await harbor(evaluator, args, { env, signal, timeoutMs: evaluator.timeout * 1_000 });
+  const ran = await harbor(evaluator, args, { ...confined, env, timeoutMs: evaluator.timeout * 1_000 });
 
   const trials = existsSync(join(output, JOB)) ? trialFoldersIn(join(output, JOB)) : [];
   const trace = trials.length === 1 ? readHarborTrial(trials[0] as string) : undefined;
@@ -126,3 +152,30 @@ export async function runHarborTrial(evaluator: HarborEvaluator, attempt: Attemp
   const found = trace?.result.error ?? `It left ${trials.length} trials where one was expected.`;
   return noVerdict(`Harbor exited ${ran.exitCode}. ${found}\n${lastWords(ran)}`, trace);
 }
+
+export const harborEvaluator: Evaluator<HarborSettings> = {
+  ...OUTSIDE,
+  kind: "harbor",
+  usage: "harbor",
+  resolve(request, { config }, base) {
+    if (request.evaluator === undefined && base) return outsideSetup(base.evaluator, request, base);
+    const evaluator = { kind: "harbor", cwd: process.cwd(), ...readTable("harbor", harborTable, config) } as const;
+    checkHarbor(evaluator);
+    return outsideSetup(evaluator, request, base);
+  },
+  async loadTasks({ path, limit }, { evaluator }, { blobs, note }) {
+    if (path !== undefined) return storeTasks(blobs, harborTasks(path, evaluator), limit);
+    const { dataset } = evaluator;
+    if (dataset === undefined) {
+      throw new InputError("bad_tasks", "Harbor needs tasks. Give --tasks FOLDER, or set dataset under [harbor].");
+    }
+    note?.(`Downloading ${dataset} with Harbor.`);
+    return inScratch(async (folder) =>
+      storeTasks(blobs, harborTasks(await downloadDataset(evaluator, dataset, folder), evaluator), limit),
+    );
+  },
+  hasSolution: async () => true,
+  harnessProblem: async (blobs, harness, { evaluator }) =>
+    withoutSecrets(await importProblem(blobs, evaluator, harness)),
+  runner: outsideRunner(runTrial),
+};

@@ -1,15 +1,14 @@
-// A Harbor task changes files all over its container, which no snapshot holds. So its branch restarts whole.
-import { END, START, StateGraph } from "@langchain/langgraph";
-import { addAgent } from "../../agent/graph.ts";
-import type { TrialInput } from "../../benchmark/settings.ts";
+// The nodes that only a Harbor task needs. It changes files all over its container, which no snapshot holds, so its
+// branch restarts whole.
 import { hostBranch } from "../../runtime/branch-context.ts";
 import type { Container } from "../../sandbox/open.ts";
 import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
 import { type HarborTask, readHarborTask } from "../../tasks/harbor.ts";
 import { ensureImage } from "../../tasks/harbor-image.ts";
-import { GRADER_OUTPUT_BYTES, type Grade } from "./grade.ts";
+import { graded, type Judgement, unscored } from "../../traces/result.ts";
+import type { TrialInput } from "../evaluator.ts";
+import { GRADER_OUTPUT_BYTES } from "./grade.ts";
 import { rewardOf } from "./harbor-reward.ts";
-import { gradingNode, TrialState } from "./state.ts";
 
 const REWARD_BYTES = 64 * 1024;
 const DAY_MS = 86_400_000;
@@ -25,7 +24,7 @@ async function asRoot(container: Container, command: string): Promise<string> {
   return stdout.trim();
 }
 
-async function prepare(input: TrialInput): Promise<object> {
+export async function prepareContainer(input: TrialInput): Promise<object> {
   const { blobs, signal } = hostBranch();
   await ensureImage(blobs, await readHarborTask(blobs, input.task), signal);
   const { task, container } = await open(input);
@@ -34,7 +33,7 @@ async function prepare(input: TrialInput): Promise<object> {
   return {};
 }
 
-async function solve(input: TrialInput): Promise<object> {
+export async function solveInContainer(input: TrialInput): Promise<object> {
   const { blobs, signal } = hostBranch();
   const { task, container } = await open(input);
   if (!task.solution) throw new Error(`Task ${input.task.id} has no solution.`);
@@ -45,14 +44,14 @@ async function solve(input: TrialInput): Promise<object> {
   return {};
 }
 
-async function verify(input: TrialInput): Promise<Grade> {
+export async function gradeContainer(input: TrialInput): Promise<Judgement> {
   const { blobs, signal } = hostBranch();
   const { task, container } = await open(input);
   const read = (name: string): Promise<string | undefined> =>
     container.readFile(`/logs/verifier/${name}`, REWARD_BYTES);
   // Emptying the folder is not enough: what wrote it may still be running, and would write it again.
   if (input.agent === "harness" && ((await read("reward.json")) ?? (await read("reward.txt"))) !== undefined) {
-    return { reward: 0, error: "The agent wrote the reward file itself." };
+    return { ...graded({ score: 0 }), error: "The agent wrote the reward file itself." };
   }
   await asRoot(container, "rm -rf /tests /logs/verifier && mkdir -p -m 777 /logs/verifier");
   await container.putTree(blobs, task.tests, "/tests");
@@ -60,27 +59,14 @@ async function verify(input: TrialInput): Promise<Grade> {
   const options = { ...task.verifier, signal, maxOutputBytes: GRADER_OUTPUT_BYTES };
   const ran = await container.exec("/tests/test.sh 2>&1", options);
   const grading = { exit_code: ran.timedOut ? null : ran.exitCode, output: ran.stdout, put_back: [] };
-  if (ran.timedOut) return { reward: null, error: "The verifier ran past its time limit.", grading };
+  if (ran.timedOut) return { ...unscored("The verifier ran past its time limit."), grading };
   return { ...rewardOf(await read("reward.json"), await read("reward.txt")), grading };
 }
 
-async function agentSandbox(input: typeof TrialState.State): Promise<Pick<Sandbox, "exec">> {
+export async function agentContainer(input: TrialInput): Promise<Pick<Sandbox, "exec">> {
   const { task, container } = await open(input);
   const { user, env } = task.agent;
   return {
     exec: (command, options) => container.exec(command, { ...options, user, env: { ...env, ...options?.env } }),
   };
 }
-
-const FIRST_MOVE = { harness: "orient", oracle: "solve", noop: "grade" } as const;
-
-const graph = new StateGraph(TrialState)
-  .addNode("prepare", prepare)
-  .addNode("solve", solve)
-  .addNode("grade", gradingNode(verify));
-
-export const harborTrial = addAgent(graph, { next: "grade", sandbox: agentSandbox })
-  .addEdge(START, "prepare")
-  .addConditionalEdges("prepare", ({ agent }) => FIRST_MOVE[agent], Object.values(FIRST_MOVE))
-  .addEdge("solve", "grade")
-  .addEdge("grade", END);

@@ -6,11 +6,10 @@ import ignore from "ignore";
 import { parse as parseToml } from "smol-toml";
 import { InputError, messageOf } from "../../base/errors.ts";
 import type { Blobs } from "../../store/blobs.ts";
-import type { StoredTask } from "../../tasks/task.ts";
+import type { Task } from "../../tasks/task.ts";
 import { readTraceText } from "../../traces/trace-file.ts";
 import { snapshotFolder } from "../../workspace/snapshot.ts";
 import { buildTree, EMPTY_TREE, type FileSpec } from "../../workspace/tree.ts";
-import type { HarborEvaluator } from "./settings.ts";
 
 const MAX_TASKS = 100_000;
 const MAX_TASK_FILE_BYTES = 256 * 2 ** 20;
@@ -23,6 +22,10 @@ export interface TaskSource {
 }
 
 const badTasks = (message: string): InputError => new InputError("bad_tasks", message);
+
+function checkExists(path: string): void {
+  if (!existsSync(path)) throw badTasks(`The tasks ${path} do not exist.`);
+}
 
 function onDisk(path: string, id: string): TaskSource {
   const read = async (blobs: Blobs): Promise<FileSpec> =>
@@ -48,7 +51,11 @@ function harborTask(folder: string): TaskSource {
 }
 
 /** One task's folder, or a folder of them. The filters match a task's id or its folder's name. */
-export function harborTasks(path: string, { include, exclude }: HarborEvaluator): TaskSource[] {
+export function harborTasks(
+  path: string,
+  { include, exclude }: { include: string[]; exclude: string[] },
+): TaskSource[] {
+  checkExists(path);
   const isTask = (folder: string): boolean => existsSync(join(folder, "task.toml"));
   const all = (isTask(path) ? [path] : statSync(path).isDirectory() ? entriesOf(path) : []).filter(isTask);
   if (all.length === 0) throw badTasks(`${path} holds no Harbor task: each is a folder with a task.toml.`);
@@ -85,6 +92,7 @@ function lineTasks(path: string): TaskSource[] {
 /** Each entry of a folder, each line of a JSON Lines file, or any other file alone. With no path, one empty task. */
 export function commandTasks(path: string | undefined): TaskSource[] {
   if (path === undefined) return [{ id: "main", name: "main", read: async () => ({ tree: EMPTY_TREE }) }];
+  checkExists(path);
   const named = (entry: string): TaskSource =>
     onDisk(entry, statSync(entry).isDirectory() ? basename(entry) : parse(entry).name);
   const tasks = statSync(path).isDirectory()
@@ -96,7 +104,7 @@ export function commandTasks(path: string | undefined): TaskSource[] {
   return tasks;
 }
 
-export async function storeTasks(blobs: Blobs, sources: TaskSource[], limit?: number): Promise<StoredTask[]> {
+export async function storeTasks(blobs: Blobs, sources: TaskSource[], limit?: number): Promise<Task[]> {
   const ids = new Set<string>();
   for (const { id } of sources) {
     if (ids.has(id)) throw badTasks(`Two tasks have the id "${id}". Rename one.`);
@@ -104,7 +112,7 @@ export async function storeTasks(blobs: Blobs, sources: TaskSource[], limit?: nu
   }
   const chosen = sources.slice(0, limit);
   if (chosen.length > MAX_TASKS) throw badTasks(`There are more than ${MAX_TASKS} tasks. Give --limit.`);
-  const tasks: StoredTask[] = [];
+  const tasks: Task[] = [];
   for (const { id, name, read } of chosen) {
     const tree = await buildTree(blobs, new Map([[name, await read(blobs)]]));
     tasks.push({ id, hash: tree, tree });

@@ -1,9 +1,9 @@
 // An outside program spends unseen, so the cap is kept between trials and can be passed by those in flight.
 
-import { TRIAL_RESULT, type TrialResult } from "../../benchmark/result.ts";
 import { type ModelSpec, type Price, priceOf } from "../../model/spec.ts";
 import type { HostContext } from "../../runtime/branch-context.ts";
 import type { Run, Spend } from "../../store/records.ts";
+import { TRIAL_RESULT, type TrialResult } from "../../traces/result.ts";
 import type { Trace } from "../../traces/trace-file.ts";
 
 /** The event of a trial or a proposer's session that ended past the run's cap. */

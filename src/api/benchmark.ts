@@ -1,0 +1,66 @@
+import { InputError } from "../base/errors.ts";
+import { harnessProblem, loadTasks, resolveSettings, runLimits } from "../benchmark/prepare.ts";
+import { BENCHMARK, type BenchmarkInput, type EvaluationSettings } from "../benchmark/settings.ts";
+import type { Preparation } from "../evaluators/evaluator.ts";
+import { evaluatorOf } from "../evaluators/index.ts";
+import type { Control, StartRequest } from "../runtime/client-api.ts";
+import { resolveHarness } from "../search/resolve-harness.ts";
+import type { Blobs } from "../store/blobs.ts";
+import { paged } from "../store/paged.ts";
+import { BENCHMARK_FIELDS, type BenchmarkSpec } from "./evaluation-spec.ts";
+import { parseSpec } from "./parse-spec.ts";
+
+async function storeHarness(
+  client: Control,
+  spec: BenchmarkSpec,
+  settings: EvaluationSettings,
+  blobs: Blobs,
+): Promise<string> {
+  const layout = evaluatorOf(settings).layout(settings);
+  const reference = spec.harness ?? layout.defaultPath;
+  if (reference === undefined) throw new InputError("no_harness", "An outside evaluator needs --harness.");
+  const harness = await resolveHarness(client, reference, blobs, { foreign: layout.entry === undefined });
+  const problem = await harnessProblem(blobs, settings, harness);
+  if (problem) throw new InputError("bad_harness", `The harness ${reference} cannot run: ${problem}`);
+  return harness;
+}
+
+async function parentOf(client: Control, reference: string | undefined): Promise<string | undefined> {
+  if (reference === undefined) return undefined;
+  const { workflow, branchId } = await client.status(reference);
+  if (workflow === BENCHMARK.builtin) return branchId;
+  throw new InputError("bad_parent", `--parent needs a benchmark, and ${reference} is a ${workflow}.`);
+}
+
+/** Checks the spec and stores the files that it names. Throws `InputError`; queues nothing. */
+export async function benchmarkRequest(
+  client: Control,
+  given: BenchmarkSpec,
+  surroundings: Omit<Preparation, "blobs"> = {},
+): Promise<StartRequest> {
+  const { agent, runName, fresh, ...parsed } = parseSpec(BENCHMARK_FIELDS, given);
+  // No model is called, so one that the project's settings name needs no key.
+  const spec = agent ? { ...parsed, model: undefined, baseUrl: undefined, maxCost: undefined } : parsed;
+  const draft = client.draft();
+  const { blobs } = draft;
+  const context = { ...surroundings, blobs };
+  const settings = await resolveSettings(spec, context);
+  const evaluator = evaluatorOf(settings);
+  const harness = agent ? null : await storeHarness(client, spec, settings, blobs);
+  const parent = await parentOf(client, spec.parent);
+  const tasks = await loadTasks({ path: spec.tasks, limit: spec.limit }, settings, context);
+  for (const task of agent === "oracle" && evaluator.durable ? tasks : []) {
+    if (await evaluator.hasSolution(blobs, task)) continue;
+    throw new InputError("no_solution", `Task ${task.id} has no solution, which --agent oracle needs.`);
+  }
+  if (harness !== null && !spec.detach) await evaluator.checkReady?.(settings, { harness, tasks }, context);
+
+  const input: BenchmarkInput = {
+    settings,
+    tasks: await paged(blobs, tasks),
+    harness,
+    agent: agent ?? "harness",
+    parent,
+  };
+  return { draft, workflow: BENCHMARK.builtin, input, runName, fresh, ...runLimits(spec) };
+}
