@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { withoutSecrets } from "../base/secrets.ts";
 import type { Log, WorkerPorts } from "../runtime/ports.ts";
 import { currentProcess, processState } from "../sandbox/host-process.ts";
 import { guardedFolder } from "../sandbox/scratch.ts";
@@ -7,7 +8,8 @@ import type { HeartbeatKeeper } from "./heartbeat/keeper.ts";
 type ClientSide = Pick<WorkerPorts, "database" | "clock" | "random" | "builtins" | "location" | "loadCode">;
 
 /** The real world, for a worker in this process. */
-export function workerPorts(base: ClientSide, keeper: HeartbeatKeeper, log: Log): WorkerPorts {
+export function workerPorts(base: ClientSide, keeper: HeartbeatKeeper, write: Log): WorkerPorts {
+  const log: Log = (level, message, fields) => write(level, message, withoutSecrets(fields));
   return {
     ...base,
     log,

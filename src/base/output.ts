@@ -1,5 +1,6 @@
 // The one way to write a file that a user asked for. It never replaces anything but our own earlier output, and the
 // file appears whole or not at all.
+
 import {
   closeSync,
   createWriteStream,
@@ -16,6 +17,7 @@ import {
 import { basename, dirname, join } from "node:path";
 import type { Writable } from "node:stream";
 import { InputError, MetaHarnessError, messageOf } from "./errors.ts";
+import { hashOf } from "./hash.ts";
 
 export interface OutputOptions {
   /** Matches the start of a file of this kind that we wrote. Without it, no file that holds anything is replaced. */
@@ -147,4 +149,12 @@ export async function streamOutput<Result>(
     stream?.destroy();
     cleanUp();
   }
+}
+
+const MAX_NAME_BYTES = 200;
+
+/** A run's name as a folder's. File systems stop at 255 bytes, which a name of 100 characters can pass. */
+export function folderNameOf(name: string): string {
+  if (Buffer.byteLength(name) <= MAX_NAME_BYTES) return name;
+  return `${[...name].slice(0, MAX_NAME_BYTES / 5).join("")}-${hashOf(name).slice(0, 8)}`;
 }

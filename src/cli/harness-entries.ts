@@ -16,8 +16,8 @@ import {
 import { entriesOf, readState, STATE_FILE } from "../agent/continual/state-file.ts";
 import { HarnessError } from "../agent/harness/interpreter.ts";
 import { compileHarness, type HarnessFiles, readHarnessFiles } from "../agent/harness/load.ts";
-import { readText } from "../api/config.ts";
 import { InputError } from "../base/errors.ts";
+import { readText } from "../base/text.ts";
 import { resolveHarness } from "../search/resolve-harness.ts";
 import { table } from "../ui/output.ts";
 import type { Cli } from "./action.ts";

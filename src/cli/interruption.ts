@@ -1,4 +1,5 @@
 import { messageOf } from "../base/errors.ts";
+import { withoutSecrets } from "../base/secrets.ts";
 
 /**
  * Fires on Ctrl-C or SIGTERM; a second one ends the process at once. From then on a promise that a step left
@@ -9,6 +10,8 @@ export function beginWorking(report: (text: string) => void): AbortSignal {
   for (const signal of ["SIGINT", "SIGTERM"]) {
     process.on(signal, () => (stopper.signal.aborted ? process.exit(130) : stopper.abort()));
   }
-  process.on("unhandledRejection", (reason) => report(`A step left a promise unhandled: ${messageOf(reason)}`));
+  process.on("unhandledRejection", (reason) =>
+    report(`A step left a promise unhandled: ${withoutSecrets(messageOf(reason))}`),
+  );
   return stopper.signal;
 }

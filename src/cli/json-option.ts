@@ -1,26 +1,20 @@
-import { readText } from "../api/config.ts";
 import { InputError, messageOf } from "../base/errors.ts";
+import { isRecord, parseJson, readJson } from "../base/json.ts";
 
 /** JSON as typed, or `@FILE` for a file's. */
 export function jsonOption(flag: string, text: string | undefined): unknown {
   if (text === undefined) return undefined;
-  const file = text.startsWith("@") ? text.slice(1) : undefined;
+  if (text.startsWith("@")) return readJson(text.slice(1));
   try {
-    return JSON.parse(file === undefined ? text : readText(file));
+    return parseJson(text, flag);
   } catch (cause) {
-    const hint = file === undefined ? ` Quote it, as in ${flag} '{"key": "value"}'.` : "";
-    throw new InputError(
-      "bad_json",
-      `${flag} ${file === undefined ? "is not JSON" : `cannot read ${file}`}: ${messageOf(cause)}.${hint}`,
-    );
+    throw new InputError("bad_json", `${messageOf(cause)} Quote it, as in ${flag} '{"key": "value"}'.`, { cause });
   }
 }
 
 export function jsonObjectOption(flag: string, text: string | undefined): Record<string, unknown> | undefined {
   const value = jsonOption(flag, text);
-  if (value === undefined || (typeof value === "object" && value !== null && !Array.isArray(value))) {
-    return value as Record<string, unknown> | undefined;
-  }
+  if (value === undefined || isRecord(value)) return value;
   throw new InputError("bad_json", `${flag} takes a JSON object.`);
 }
 

@@ -1,9 +1,9 @@
-import { existsSync } from "node:fs";
-import { parseEnv } from "node:util";
+import { statSync } from "node:fs";
 import { Command, CommanderError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { readConfig, readText } from "../api/config.ts";
+import { readConfig } from "../api/config.ts";
 import { InputError, MetaHarnessError, messageOf } from "../base/errors.ts";
+import { withoutSecrets } from "../base/secrets.ts";
 import { asText } from "../ui/output.ts";
 import { hasTerminal } from "../ui/tui/open.ts";
 import { COMMANDS } from "./commands.ts";
@@ -42,7 +42,8 @@ function exitStatusOf(error: unknown): number {
   // Commander has printed its own message.
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   const expected = error instanceof MetaHarnessError || !process.env.META_HARNESS_DEBUG;
-  process.stderr.write(`error: ${asText(expected ? messageOf(error) : String((error as Error).stack))}\n`);
+  const said = expected ? messageOf(error) : String((error as Error).stack);
+  process.stderr.write(`error: ${asText(withoutSecrets(said))}\n`);
   return error instanceof InputError ? 2 : 1;
 }
 
@@ -50,8 +51,10 @@ function exitStatusOf(error: unknown): number {
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
 
 try {
-  if (existsSync(".env")) {
-    for (const [name, value] of Object.entries(parseEnv(readText(".env")))) process.env[name] ??= value;
+  // Python's virtual environments go by that name too.
+  if (statSync(".env", { throwIfNoEntry: false })?.isDirectory() === false) {
+    const { readEnvFile } = await import("../base/env-file.ts");
+    for (const [name, value] of Object.entries(readEnvFile(".env"))) process.env[name] ??= value;
   }
   await buildProgram().parseAsync(withDefaultCommand(process.argv.slice(2)), { from: "user" });
 } catch (error) {

@@ -1,13 +1,13 @@
-import { mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { dirname } from "node:path";
-import { InputError, messageOf } from "../base/errors.ts";
+import { InputError } from "../base/errors.ts";
+import { writeOutput } from "../base/output.ts";
 import { FULL_RUN_SEEDS, neverHit, runSeeds } from "../sim/batch.ts";
 import { BUGS } from "../sim/bugs/planted.ts";
 import { type Counts, FAULTS, RARE_PATHS } from "../sim/coverage.ts";
 import type { Failure } from "../sim/jobs.ts";
 import { Pool } from "../sim/pool.ts";
 import type { Trace, TraceEntry } from "../sim/trace.ts";
+import { TRACE_FORMAT } from "../sim/trace.ts";
 import { type Output, table } from "../ui/output.ts";
 
 export interface SimOptions {
@@ -41,13 +41,10 @@ function checkOptions({ bug, seed, start = 1, seeds = DEFAULT_SEEDS, export: fil
   if (shrunk && file === undefined) throw new InputError("bad_usage", "--shrunk goes with --export FILE.");
 }
 
+const OUR_TRACE = new RegExp(`^{\\s*"format": "${TRACE_FORMAT}"`);
+
 function writeTrace(path: string, trace: Trace): void {
-  try {
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, `${JSON.stringify(trace, null, 1)}\n`);
-  } catch (cause) {
-    throw new InputError("bad_output", `Cannot write ${path}: ${messageOf(cause)}`, { cause });
-  }
+  writeOutput(path, `${JSON.stringify(trace, null, 1)}\n`, { replaces: OUR_TRACE });
 }
 
 function describe(entry: TraceEntry): string {

@@ -28,6 +28,7 @@ export interface BranchInput {
 /** Raise the number when bundles stored from then on could not be loaded by earlier workers. */
 export const USER_CODE = "code@1";
 const MAX_NAME_LENGTH = 100;
+const LONGEST_STEP_TIMEOUT_MS = 100 * 365 * 24 * 60 * 60 * 1000;
 
 export const specOf = ({ spec }: Pick<Definition, "spec">): BranchSpec => parseSealed(spec, "A branch's definition");
 
@@ -50,6 +51,10 @@ function labelOf(ref: WorkflowRef): string {
 
 /** `input` is packed. */
 export function define(spec: BranchSpec, input: string): Definition {
+  const { stepTimeoutMs = 0 } = spec;
+  if (!(stepTimeoutMs >= 0 && stepTimeoutMs <= LONGEST_STEP_TIMEOUT_MS)) {
+    throw new InputError("bad_option", "A step's time-out is from 0 seconds to 100 years. Leave it out for none.");
+  }
   return {
     workflow: labelOf(spec.workflow),
     needs: needsOf(spec.workflow),
@@ -75,9 +80,7 @@ export function checkName(name: string, what: string): void {
     throw new InputError("bad_name", `The ${what} ${JSON.stringify(name.slice(0, 40))} cannot be used: ${reason}.`);
   };
   if (name.trim() === "") refuse("it is empty");
-  if (name.length > MAX_NAME_LENGTH || Buffer.byteLength(name) > 2 * MAX_NAME_LENGTH) {
-    refuse(`keep it to ${MAX_NAME_LENGTH} characters`);
-  }
+  if ([...name].length > MAX_NAME_LENGTH) refuse(`keep it to ${MAX_NAME_LENGTH} characters`);
   if (/[/\\]/.test(name) || name.search(UNPRINTABLE) >= 0) refuse("it has a slash or a control character");
   if (name === "." || name === "..") refuse("it names a folder");
   if (name.startsWith("-")) refuse("it would be read as a flag");

@@ -1,4 +1,5 @@
 import { InputError } from "../base/errors.ts";
+import { isRecord, parseExactJson } from "../base/json.ts";
 import type { StateTree } from "../store/values/state-tree.ts";
 import { GraphState, nodePathOf } from "./graph/graph-state.ts";
 import { hasFields } from "./state-diff.ts";
@@ -6,12 +7,9 @@ import { StepState } from "./steps/step-state.ts";
 
 type Values = Record<string, unknown>;
 
-const isRecord = (value: unknown): value is Values =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
 export function jsonOrText(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExactJson(text);
   } catch {
     return text;
   }

@@ -1,8 +1,9 @@
-import { existsSync, readdirSync, readFileSync, type Stats, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, type Stats, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { MetaHarnessError, messageOf } from "../base/errors.ts";
+import { readText } from "../base/text.ts";
 import { connectEngine, statusOf } from "./docker-engine.ts";
 import { SandboxError } from "./sandbox.ts";
 import { removeFolder, scratchFolder } from "./scratch.ts";
@@ -36,7 +37,7 @@ async function packContext(folder: string): Promise<Readable> {
   const { default: loaded } = await import("@balena/dockerignore");
   // Its types describe an ES module, and it is CommonJS.
   const dockerignore = loaded as unknown as typeof loaded.default;
-  const text = new TextDecoder().decode(readFileSync(file));
+  const text = readText(file);
   const rules = dockerignore({ ignorecase: false }).add(text).add("!Dockerfile");
   const mayKeepInside = /^\s*!/m.test(text);
   return packFolder(folder, (path, stat) => !rules.ignores(path) || (mayKeepInside && stat.isDirectory()));

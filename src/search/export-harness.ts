@@ -1,5 +1,5 @@
-import { writeFileSync } from "node:fs";
 import { InputError } from "../base/errors.ts";
+import { writeOutput } from "../base/output.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import { patchBetween } from "../workspace/diff.ts";
 import { restoreTree } from "../workspace/restore.ts";
@@ -29,5 +29,5 @@ export async function exportHarness(
   const start = search.candidates.find(({ name }) => name === BASELINE)?.harness ?? search.harness;
   const patch = await patchBetween(blobs, start, candidate.harness);
   await restoreTree(blobs, candidate.harness, to.folder);
-  writeFileSync(to.patch, patch, { flag: "wx" });
+  writeOutput(to.patch, patch);
 }

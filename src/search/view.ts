@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
-import { readFile, rename } from "node:fs/promises";
-import { join } from "node:path";
+import { chmod, mkdir, readdir, readFile, rename } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { isRecord } from "../base/json.ts";
+import { folderNameOf } from "../base/output.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { BlobReader } from "../store/blobs.ts";
 import type { BranchSummary } from "../store/records.ts";
@@ -19,12 +21,32 @@ interface Manifest {
   trees: Record<string, string>;
 }
 
-async function manifestIn(folder: string): Promise<Partial<Manifest> | undefined> {
+async function manifestIn(folder: string): Promise<Manifest | undefined> {
   try {
-    return JSON.parse(await readFile(join(folder, MANIFEST), "utf8"));
+    const found = JSON.parse(await readFile(join(folder, MANIFEST), "utf8"));
+    // Other programs write a manifest.json too.
+    return /^[0-9a-f]{16}$/.test(found.run_id) && isRecord(found.trees) ? found : undefined;
   } catch {
     return undefined;
   }
+}
+
+/** `runs/<name>`, unless something of the user's has that name. */
+async function runFolder(runsFolder: string, name: string, runId: string): Promise<string> {
+  const named = join(runsFolder, folderNameOf(name));
+  const inside = await readdir(named).catch(({ code }) => (code === "ENOENT" ? [] : undefined));
+  const isFree = inside?.every((file) => /^(solve.*\.patch|\.writing-.*)$/.test(file));
+  return isFree || (await manifestIn(named)) ? named : `${named}.${runId}`;
+}
+
+/** Makes the folder private and marks it as ours, before anything else is put there. */
+async function claimFolder(folder: string, runId: string): Promise<void> {
+  if (await manifestIn(folder)) return;
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await chmod(folder, 0o700);
+  await writeFenced(folder, async (put) => {
+    if (!(await manifestIn(folder))) await put(MANIFEST, jsonFile({ run_id: runId, trees: {} }));
+  });
 }
 
 /** The root or the fork that a line began with: its successors write to the same folder. */
@@ -38,12 +60,12 @@ async function newestOf(reader: Reader, branchId: string): Promise<string> {
 }
 
 /** After `--fresh`, or with another database, the name's folder holds another run's files. They move with that run. */
-async function setAsideOtherRun(reader: Reader, runsFolder: string, name: string, runId: string): Promise<void> {
-  const other = (await manifestIn(join(runsFolder, name)))?.run_id;
-  if (typeof other !== "string" || other === runId) return;
+async function setAsideOtherRun(reader: Reader, folder: string, runId: string): Promise<void> {
+  const other = (await manifestIn(folder))?.run_id;
+  if (other === undefined || other === runId) return;
   const renamed = (await reader.run(other).catch(() => undefined))?.name;
-  const free = renamed !== undefined && !existsSync(join(runsFolder, renamed));
-  await rename(join(runsFolder, name), join(runsFolder, free ? renamed : `${name}.${asFileName(other).slice(0, 8)}`));
+  const own = renamed && join(dirname(folder), folderNameOf(renamed));
+  await rename(folder, own && !existsSync(own) ? own : `${folder}.${other.slice(0, 8)}`);
 }
 
 function manifestOf(search: Search, settings: SearchSettings, name: string): Omit<Manifest, "trees"> & object {
@@ -86,7 +108,8 @@ async function placeOf(reader: Reader, search: Search, chosen: string | undefine
   const { name } = await reader.run(runId);
   const origin = await originOf(reader, search.branch);
   const below = origin.kind === "fork" ? ["forks", `${asFileName(origin.name)}-${origin.branchId.slice(0, 8)}`] : [];
-  return { runsFolder, name, folder: join(runsFolder, name, ...below) };
+  const top = await runFolder(runsFolder, name, runId);
+  return { top, name, folder: join(top, ...below) };
 }
 
 /**
@@ -101,10 +124,11 @@ export async function writeView(
   const first = await readSearch(reader, reference);
   const place = first && (await placeOf(reader, first, chosen));
   if (!first || !place) return null;
-  const { runsFolder, name, folder } = place;
+  const { top, name, folder } = place;
   const { runId } = first.branch;
   const blobs = reader.blobsOf(runId);
-  await setAsideOtherRun(reader, runsFolder, name, runId);
+  await setAsideOtherRun(reader, top, runId);
+  await claimFolder(top, runId);
 
   await writeFenced(folder, async (put) => {
     const search = (await readSearch(reader, await newestOf(reader, first.branch.branchId))) ?? first;

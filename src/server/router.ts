@@ -1,6 +1,8 @@
 import { type OpenAPIHono, z } from "@hono/zod-openapi";
 import type { Context } from "hono";
 import { InputError, messageOf } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
+import { decodeText } from "../base/text.ts";
 import { toJson } from "../store/wire.ts";
 import { only, parsed } from "./input.ts";
 import { Failure } from "./shapes.ts";
@@ -34,11 +36,12 @@ export const jsonReply = (value: unknown, status = 200): Response =>
 
 /** A body is JSON whatever its Content-Type says, so that `curl -d` works and no field is dropped in silence. */
 async function bodyOf(context: Context): Promise<unknown> {
-  const text = await context.req.text();
+  const bytes = new Uint8Array(await context.req.arrayBuffer());
   try {
-    return text.trim() === "" ? {} : JSON.parse(text);
+    const text = decodeText(bytes, "The body");
+    return text.trim() === "" ? {} : parseJson(text, "The body");
   } catch (cause) {
-    throw new InputError("bad_request", `The body is not JSON: ${messageOf(cause)}`, { cause });
+    throw new InputError("bad_request", messageOf(cause), { cause });
   }
 }
 

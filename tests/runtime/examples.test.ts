@@ -103,7 +103,7 @@ test("bad input gets exit 2 and a line naming the cause, and queues nothing", as
     [["run", "named.ts"], "from: other"],
     [["run", "named.ts:other"], "neither a LangGraph graph"],
     [["run", "broken.ts"], "not-installed"],
-    [["run", "ok.ts", "--input", "{a: 1}"], "--input is not JSON"],
+    [["run", "ok.ts", "--input", "{a: 1}"], "--input: not valid JSON"],
     [["run", "ok.ts", "--run-name", "job"], "--fresh"],
     [["fork", "job@9"], "its steps are 0 to 0"],
     [["fork", "job@0", "--mod", "inptu=1"], "Its keys are: input, steps"],

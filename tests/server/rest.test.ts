@@ -183,7 +183,7 @@ test("a request needs the token, this server's name and origin, and a small JSON
     expect(await statusWith({ ...AUTHORIZED, origin }), origin).toBe(403);
   expect(await statusWith({ ...AUTHORIZED, origin: url })).toBe(200);
 
-  expect((await api("/runs", "{nope")).error.message).toContain("not JSON");
+  expect((await api("/runs", "{nope")).error.message).toContain("not valid JSON");
   expect((await api("/runs", `\uFEFF${JSON.stringify(MOCK)}\r\n`)).http).toBe(201);
   expect((await api("/debug/workers")).error.message).toContain("META_HARNESS_CHAOS=1");
   expect((await api("/debug/kill-worker/x", "")).http).toBe(404);

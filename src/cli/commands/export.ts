@@ -1,26 +1,20 @@
-import { createWriteStream, existsSync, lstatSync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
 import { Command, Option } from "commander";
 import { InputError } from "../../base/errors.ts";
+import { checkOutput, streamOutput } from "../../base/output.ts";
 import type { Reader } from "../../runtime/client-api.ts";
 import { toWire } from "../../store/wire.ts";
 import { action, type Cli } from "../action.ts";
 
 type Exporter = (cli: Cli, reference: string, path: string) => Promise<void>;
 
-/** An empty folder may be written into, which whoever writes there checks. */
-function refuseFileAt(path: string): void {
-  if (lstatSync(path, { throwIfNoEntry: false })?.isDirectory() === false) {
-    throw new InputError("output_exists", `${path} exists already. Remove it, or give another path with -o.`);
-  }
-}
-
 const harness: Exporter = async (cli, reference, path) => {
   const { exportHarness, findWinner } = await import("../../search/export-harness.ts");
   const client = await cli.client();
   const found = await findWinner(client, reference);
   const diff = `${resolve(path)}.diff`;
-  refuseFileAt(diff);
+  checkOutput(diff);
   await exportHarness(client, found, { folder: path, patch: diff });
   const { name, harness, score } = found.candidate;
   const promoted = found.search.looks.some((look) => look.candidate === name && look.verdict.verdict === "promote");
@@ -60,22 +54,13 @@ const atif: Exporter = async (cli, reference, path) => {
 
 const archive: Exporter = async (cli, reference, path) => {
   if (reference.includes("/")) throw new InputError("not_a_run", "An archive holds a whole run. Give a run's name.");
-  if (existsSync(path)) throw new InputError("output_exists", `${path} is a folder. Give -o a file's path.`);
   const client = await cli.client();
   const { runId } = await client.run(reference);
-  mkdirSync(dirname(path), { recursive: true });
-  // Under its own name only once it is whole.
-  const partial = `${path}.${process.pid}.partial`;
-  try {
-    const summary = await client.exportArchive(runId, createWriteStream(partial, { fd: openSync(partial, "wx") }));
-    renameSync(partial, path);
-    cli.output.result(
-      toWire({ format: "archive", path: resolve(path), ...summary }),
-      `Wrote ${summary.name} to ${path}: ${summary.branches} branches, ${summary.checkpoints} checkpoints, ${summary.events} events.`,
-    );
-  } finally {
-    rmSync(partial, { force: true });
-  }
+  const summary = await streamOutput(path, (stream) => client.exportArchive(runId, stream), { private: true });
+  cli.output.result(
+    toWire({ format: "archive", path: resolve(path), ...summary }),
+    `Wrote ${summary.name} to ${path}: ${summary.branches} branches, ${summary.checkpoints} checkpoints, ${summary.events} events.`,
+  );
 };
 
 const EXPORTERS = { archive, atif, harness };
@@ -91,7 +76,8 @@ export const exportCommand = new Command("export")
   .requiredOption("-o, --output <path>", "a file for an archive, else a folder; nothing is overwritten")
   .action(
     action(async (cli, reference: string, options: { format?: keyof typeof EXPORTERS; output: string }) => {
-      refuseFileAt(options.output);
+      // A folder may be written into if it is empty, which whoever writes there checks.
+      if (!statSync(options.output, { throwIfNoEntry: false })?.isDirectory()) checkOutput(options.output);
       await EXPORTERS[options.format ?? (reference.includes("/") ? "harness" : "archive")](
         cli,
         reference,

@@ -1,9 +1,10 @@
 import { appendFileSync, cpSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Command } from "commander";
-import { CONFIG_FILE, readText } from "../../api/config.ts";
+import { CONFIG_FILE } from "../../api/config.ts";
 import { assetPath } from "../../base/assets.ts";
 import { InputError } from "../../base/errors.ts";
+import { readText } from "../../base/text.ts";
 import { shellQuote } from "../../ui/output.ts";
 import { action } from "../action.ts";
 

@@ -1,8 +1,10 @@
-import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { SolveValues } from "../../agent/solve.ts";
 import type { AgentOutcome } from "../../agent/state.ts";
+import { InputError } from "../../base/errors.ts";
+import { folderNameOf, writeOutput } from "../../base/output.ts";
 import { isFixtureModel } from "../../model/spec.ts";
+import type { Branch } from "../../store/records.ts";
 import { describeEvent, isTrajectoryEvent } from "../../traces/trajectory.ts";
 import { oneLine, shellQuote } from "../../ui/output.ts";
 import type { Presenter } from "../foreground.ts";
@@ -12,6 +14,23 @@ function account({ stop, error, turns, verified, tokens, usage }: AgentOutcome):
   const tests = verified === null ? "No tests were run." : verified ? "The tests pass." : "The tests fail.";
   const cost = usage.costUsd === null ? "cost unknown" : `$${usage.costUsd.toFixed(4)}`;
   return `${ending} ${tests} ${turns} turns, ${tokens} tokens, ${cost}.`;
+}
+
+/** `git apply` skips what comes before the first diff. */
+const PATCH_HEADING = "Written by meta-harness solve.\n";
+
+function savePatch(runName: string, { kind, branchId }: Branch, patch: string): string {
+  const save = (file: string): string => {
+    const path = join("runs", folderNameOf(runName), file);
+    writeOutput(path, PATCH_HEADING + patch, { replaces: new RegExp(`^${PATCH_HEADING}`), private: true });
+    return path;
+  };
+  try {
+    if (kind === "root") return save("solve.patch");
+  } catch (error) {
+    if (!(error instanceof InputError && error.code === "output_exists")) throw error;
+  }
+  return save(`solve-${branchId}.patch`);
 }
 
 export const solvePresenter: Presenter = {
@@ -28,9 +47,7 @@ export const solvePresenter: Presenter = {
     const lines = [`${account(outcome)}${isFixtureModel(model) ? " (fixture: the scripted model)" : ""}`];
     if (patch) {
       // What is printed has its control characters defused, so only the file is sure to apply.
-      const path = join("runs", name, branch.kind === "root" ? "solve.patch" : `solve-${branch.branchId}.patch`);
-      mkdirSync(join("runs", name), { recursive: true });
-      writeFileSync(path, patch);
+      const path = savePatch(name, branch, patch);
       lines.unshift(patch);
       lines.push(`Apply it in the workspace with: git apply ${shellQuote(join(process.cwd(), path))}`);
     } else {

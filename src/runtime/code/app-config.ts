@@ -1,11 +1,10 @@
 // Reads `langgraph.json`, the file in which a LangGraph project names its graphs, environment, store index and auth.
 import { existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { parse as parseEnv } from "dotenv";
 import { z } from "zod";
+import { readEnvFile } from "../../base/env-file.ts";
 import { InputError } from "../../base/errors.ts";
 import { isRecord, readJson } from "../../base/json.ts";
-import { readText } from "../../base/text.ts";
 import { AUTH_EXPORT, EMBED_EXPORT, type IndexSettings } from "./format.ts";
 
 /** These say how LangGraph's own tools build an image, which changes nothing about how the graphs run. */
@@ -140,6 +139,6 @@ export function applyAppEnv(file: string): void {
   const { data: env = {} } = Env.safeParse(isRecord(config) ? config.env : undefined);
   const path = typeof env === "string" ? resolve(dirname(file), env) : undefined;
   // Templates name a `.env` that a fresh clone does not have.
-  const values = path === undefined ? env : existsSync(path) ? parseEnv(readText(path)) : {};
+  const values = path === undefined ? env : existsSync(path) ? readEnvFile(path) : {};
   for (const [name, value] of Object.entries(values)) process.env[name] ??= String(value);
 }

@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { readFileSync } from "node:fs";
 import { raw } from "hono/html";
 import { assetPath } from "../../base/assets.ts";
-import { InputError, messageOf } from "../../base/errors.ts";
+import { writeOutput } from "../../base/output.ts";
 import { html, type Markup } from "./markup.ts";
 
 export const pageAsset = (name: string): string => readFileSync(assetPath("dist", "pages", name), "utf8");
@@ -27,13 +26,7 @@ export function htmlDocument(title: string, body: Markup, script?: string): stri
 `);
 }
 
-export function writePage(path: string, page: string): void {
-  try {
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, page);
-  } catch (cause) {
-    throw new InputError("bad_output", `Cannot write ${path}: ${messageOf(cause)}. Name another file with -o.`, {
-      cause,
-    });
-  }
-}
+const OUR_PAGE =
+  /^<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy" content="default-src (&#39;|')none(&#39;|'); img-src data:; style-src /;
+
+export const writePage = (path: string, page: string): void => writeOutput(path, page, { replaces: OUR_PAGE });

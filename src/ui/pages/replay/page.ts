@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { raw } from "hono/html";
-import { readText } from "../../../api/config.ts";
 import { InputError } from "../../../base/errors.ts";
+import { readText } from "../../../base/text.ts";
 import type { Trace } from "../../../sim/trace.ts";
 import { htmlDocument, pageAsset } from "../document.ts";
 import { html } from "../markup.ts";
