@@ -23,7 +23,8 @@ export async function inFreshSandbox<Result>(
     if (!folder.isLost()) throw error;
   } finally {
     await sandbox?.close();
-    await folder.remove();
+    // The result need not wait for a large folder to go. What a failure leaves is removed at exit.
+    folder.remove().catch(() => {});
   }
   throw new SandboxError("The sandbox lost its files: the temporary folder was emptied.");
 }

@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { realDisk } from "../workspace/disk.ts";
+import { realDisk, removeFolder } from "../workspace/disk.ts";
 import type { GuardedFolder } from "../workspace/working-copy.ts";
 import { currentProcess } from "./host-process.ts";
 import { SandboxError } from "./sandbox.ts";
@@ -60,7 +60,7 @@ export function ownScratch(): string {
 /** A new, empty, private folder. It goes with `removeFolder`, at exit, or with a dead process's leftovers. */
 export const scratchFolder = (label: string): string => mkdtempSync(join(ownScratch(), `${label}-`));
 
-export const removeFolder = async (folder: string): Promise<void> => realDisk.remove(folder);
+export { removeFolder };
 
 function firstNameIn(folder: string): string | undefined {
   const listing = opendirSync(folder);

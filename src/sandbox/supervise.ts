@@ -29,8 +29,30 @@ export interface Launch extends Omit<RunOptions, "env"> {
 
 let launched = 0;
 
-/** Node's timers fire at once past this. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+const TICK_MS = 100;
+
+/**
+ * Counts only time in which this process could attend to the command. While the event loop is blocked or the process
+ * is stopped, a command may have ended unseen, or be waiting for its output to be read.
+ */
+function countDown(limitMs: number, expire: () => void): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  let lastLook: NodeJS.Immediate | undefined;
+  function wait(leftMs: number): void {
+    // Timers run before an exit is heard of, so expiry waits for one more turn of the loop.
+    if (leftMs <= 0) lastLook = setImmediate(expire);
+    else {
+      const start = performance.now();
+      const tick = (): void => wait(leftMs - Math.min(performance.now() - start, 2 * TICK_MS));
+      timer = setTimeout(tick, Math.min(leftMs, TICK_MS));
+    }
+  }
+  wait(limitMs);
+  return () => {
+    clearTimeout(timer);
+    clearImmediate(lastLook);
+  };
+}
 
 /** Calls `stop` at the time-out or the signal. Gives the function that withdraws both. */
 export function onDeadline(
@@ -38,12 +60,11 @@ export function onDeadline(
   stop: (why: Partial<Ending>) => void,
 ): () => void {
   const abort = (): void => stop({});
-  const timer =
-    timeoutMs === undefined ? undefined : setTimeout(stop, Math.min(timeoutMs, MAX_TIMER_MS), { timedOut: true });
+  const cancel = timeoutMs === undefined ? undefined : countDown(timeoutMs, () => stop({ timedOut: true }));
   signal?.addEventListener("abort", abort);
   if (signal?.aborted) abort();
   return () => {
-    clearTimeout(timer);
+    cancel?.();
     signal?.removeEventListener("abort", abort);
   };
 }

@@ -1,5 +1,7 @@
 import { isUtf8 } from "node:buffer";
+import { execFile } from "node:child_process";
 import * as fs from "node:fs";
+import { setImmediate } from "node:timers/promises";
 
 export interface DiskStat {
   /** Type and permission bits, as in `stat(2)`. */
@@ -11,8 +13,8 @@ export interface DiskStat {
 }
 
 /**
- * The filesystem as snapshots use it. It is synchronous so that the simulator can hand in one in memory. Nothing
- * here follows a link at the end of a path, and nothing overwrites.
+ * The filesystem as snapshots use it. It is synchronous, which for small files is several times faster and lets the
+ * simulator hand in one in memory. Nothing here follows a link at the end of a path, and nothing overwrites.
  */
 export interface Disk {
   stat(path: string): DiskStat | undefined;
@@ -29,6 +31,18 @@ export interface Disk {
   setMode(path: string, mode: number): void;
   /** With all that it holds. A missing path is no error. */
   remove(path: string): void;
+  /** Asked between calls in a long job. If true, the job has held the event loop long enough and must `pause`. */
+  mustPause?(): boolean;
+}
+
+const SLICE_MS = 5;
+let sliceEndMs = 0;
+
+const mustPause = (): boolean => performance.now() > sliceEndMs;
+
+export async function pause(): Promise<void> {
+  await setImmediate();
+  sliceEndMs = performance.now() + SLICE_MS;
 }
 
 // A name that is not UTF-8 is held as text with each high byte as a lone surrogate, which valid UTF-8 never gives.
@@ -83,8 +97,11 @@ function createFile(path: string, mode: number, bytes: Uint8Array): void {
 
 const stat = (path: string): fs.Stats | undefined => fs.lstatSync(native(path), { throwIfNoEntry: false });
 
-/** Unlike `rmSync`, this gets through read-only folders and folders nested deeper than a path can name. */
-function remove(path: string): void {
+/**
+ * Yields after each path. Unlike `rmSync`, this gets through read-only folders and folders nested deeper than a path
+ * can name.
+ */
+function* removal(path: string): Generator<void, void> {
   const folders = [path];
   for (let next = folders.pop(); next !== undefined; next = folders.pop()) {
     if (!stat(next)?.isDirectory()) {
@@ -94,6 +111,7 @@ function remove(path: string): void {
     fs.chmodSync(native(next), 0o700);
     const inner: string[] = [];
     for (const name of list(next)) {
+      yield;
       let child = `${next}/${name}`;
       if (!stat(child)?.isDirectory()) {
         fs.rmSync(native(child), { force: true });
@@ -112,6 +130,22 @@ function remove(path: string): void {
   }
 }
 
+function remove(path: string): void {
+  for (const _ of removal(path));
+}
+
+/** So few paths are removed sooner than a process starts. */
+const FEW_PATHS = 256;
+
+/** As `remove`, without holding up the event loop: on some disks one `unlink` waits for the device. */
+export async function removeFolder(path: string): Promise<void> {
+  const start = removal(path);
+  for (let count = 0; count < FEW_PATHS; count++) if (start.next().done) return;
+  await new Promise((resolve) => execFile("/bin/rm", ["-rf", "--", path], resolve));
+  // What `rm` could not remove, such as read-only folders.
+  for (const _ of removal(path)) if (mustPause()) await pause();
+}
+
 export const realDisk: Disk = {
   stat,
   list,
@@ -123,4 +157,5 @@ export const realDisk: Disk = {
   createFolder: (path) => fs.mkdirSync(native(path)),
   setMode: (path, mode) => fs.chmodSync(native(path), mode),
   remove,
+  mustPause,
 };

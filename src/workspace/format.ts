@@ -4,6 +4,7 @@
 import { MetaHarnessError } from "../base/errors.ts";
 import { hashOf } from "../base/hash.ts";
 import type { BlobReader, Blobs } from "../store/blobs.ts";
+import { type Disk, pause } from "./disk.ts";
 
 /** A file up to this size is one blob. A larger one is a list of blobs of this size. */
 export const CHUNK_BYTES = 1024 * 1024;
@@ -162,10 +163,12 @@ export async function writeContent(
   blobs: Pick<Blobs, "put">,
   pieces: Iterable<Uint8Array>,
   stored: readonly string[] = [],
+  disk?: Disk,
 ): Promise<Content> {
   const chunks: string[] = [];
   let size = 0;
   for (const piece of pieces) {
+    if (disk?.mustPause?.()) await pause();
     const before = stored[chunks.length];
     chunks.push(before !== undefined && before === hashOf(piece) ? before : await blobs.put(piece));
     size += piece.length;
@@ -189,11 +192,11 @@ interface Piece<File> {
   index: number;
 }
 
-/** The content of many files, in order and a few megabytes at a time. Every file gives at least one piece. */
+/** The content of many files, in order, in batches of a few megabytes. Every file gives at least one piece. */
 export async function* readContents<File extends Pick<FileEntry, "hash" | "size">>(
   reader: BlobReader,
   files: Iterable<File>,
-): AsyncGenerator<Piece<File>> {
+): AsyncGenerator<Piece<File>[]> {
   let batch: Omit<Piece<File>, "bytes">[] = [];
   let batchBytes = 0;
   async function take(): Promise<Piece<File>[]> {
@@ -201,20 +204,20 @@ export async function* readContents<File extends Pick<FileEntry, "hash" | "size"
     batch = [];
     batchBytes = 0;
     const contents = await reader.get(wanted.map(({ chunks, index }) => chunks[index] as string));
-    return wanted.map((piece, at) => {
+    return wanted.map(({ file, chunks, index }, at) => {
       const bytes = contents[at] as Buffer;
-      const expected = Math.min(CHUNK_BYTES, piece.file.size - piece.index * CHUNK_BYTES);
-      if (bytes.length !== expected) throw damaged(piece.file.hash, "a file has the wrong size");
-      return { ...piece, bytes };
+      const expected = Math.min(CHUNK_BYTES, file.size - index * CHUNK_BYTES);
+      if (bytes.length !== expected) throw damaged(file.hash, "a file has the wrong size");
+      return { file, chunks, index, bytes };
     });
   }
   for (const file of files) {
-    const chunks = await chunksOf(reader, file);
+    const chunks = file.size <= CHUNK_BYTES ? [file.hash] : await chunksOf(reader, file);
     for (const index of chunks.keys()) {
       batch.push({ file, chunks, index });
       batchBytes += Math.min(file.size, CHUNK_BYTES);
-      if (batch.length === BLOBS_AT_ONCE || batchBytes >= 4 * CHUNK_BYTES) yield* await take();
+      if (batch.length === BLOBS_AT_ONCE || batchBytes >= 4 * CHUNK_BYTES) yield await take();
     }
   }
-  if (batch.length > 0) yield* await take();
+  if (batch.length > 0) yield await take();
 }

@@ -1,10 +1,14 @@
 import { mkdirSync } from "node:fs";
 import { InputError, messageOf } from "../base/errors.ts";
 import type { BlobReader } from "../store/blobs.ts";
-import { type Disk, realDisk } from "./disk.ts";
+import { withContentCache } from "./content-cache.ts";
+import { type Disk, pause, realDisk } from "./disk.ts";
 import { type FileEntry, readContents } from "./format.ts";
 import { Seen } from "./scan.ts";
 import { walkFolders } from "./tree.ts";
+
+/** Fewer are read from the database in no time. */
+const FILES_WORTH_CACHING = 1_000;
 
 /**
  * Writes a tree into an empty folder, and gives every path written, the folder first. Each path is made new, so
@@ -15,31 +19,43 @@ export async function writeTree(reader: BlobReader, tree: string, folder: string
   const all = [root];
   const folders = new Map([[folder, root]]);
   for await (const [path, written] of walkFolders(reader, tree)) {
+    if (disk.mustPause?.()) await pause();
     const parent = folders.get(path === "" ? folder : `${folder}/${path}`) as Seen;
     parent.written = written;
     parent.children = written.entries.map((entry) => {
-      const seen = Object.assign(new Seen(entry.name, `${parent.path}/${entry.name}`), { entry, changed: false });
+      const seen = new Seen(entry.name, `${parent.path}/${entry.name}`);
+      seen.entry = entry;
+      seen.changed = false;
       if (entry.kind === "folder") folders.set(seen.path, seen);
       all.push(seen);
       return seen;
     });
   }
 
-  const files: (FileEntry & { seen: Seen })[] = [];
+  const files: (Omit<FileEntry, "kind" | "name"> & { seen: Seen })[] = [];
   for (const seen of all) {
+    if (disk.mustPause?.()) await pause();
     if (seen.entry?.kind === "folder") disk.createFolder(seen.path);
     if (seen.entry?.kind === "link") disk.createLink(seen.path, seen.entry.target);
-    if (seen.entry?.kind === "file") files.push({ ...seen.entry, seen });
+    if (seen.entry?.kind === "file")
+      files.push({ hash: seen.entry.hash, size: seen.entry.size, mode: seen.entry.mode, seen });
   }
-  for await (const { file, bytes, chunks, index } of readContents(reader, files)) {
-    const { seen, mode } = file;
-    seen.chunks = chunks;
-    if (index === 0) disk.createFile(seen.path, chunks.length === 1 ? mode : 0o600, bytes);
-    else disk.append(seen.path, bytes);
-    if (index > 0 && index === chunks.length - 1) disk.setMode(seen.path, mode);
+  const source = files.length < FILES_WORTH_CACHING ? reader : withContentCache(reader);
+  for await (const batch of readContents(source, files)) {
+    for (const { file, bytes, chunks, index } of batch) {
+      if (disk.mustPause?.()) await pause();
+      const { seen, mode } = file;
+      seen.chunks = chunks;
+      if (index === 0) disk.createFile(seen.path, chunks.length === 1 ? mode : 0o600, bytes);
+      else disk.append(seen.path, bytes);
+      if (index > 0 && index === chunks.length - 1) disk.setMode(seen.path, mode);
+    }
   }
   // Last, and from the inside out: a folder may be read-only.
-  for (const { entry, path } of all.toReversed()) if (entry?.kind === "folder") disk.setMode(path, entry.mode);
+  for (const { entry, path } of all.toReversed()) {
+    if (disk.mustPause?.()) await pause();
+    if (entry?.kind === "folder") disk.setMode(path, entry.mode);
+  }
   return all;
 }
 

@@ -1,10 +1,12 @@
-// The first half of a snapshot: one `stat` of every path, with no waiting, which marks what has to be read.
+// The first half of a snapshot: one `stat` of every path, which marks what has to be read.
 import ignore, { type Ignore } from "ignore";
 import type { Disk, DiskStat } from "./disk.ts";
 import type { Entry, Written } from "./format.ts";
 import { IGNORE_FILE, MAX_PATH_BYTES, SizeCheck } from "./limits.ts";
 
 const MAX_RULES_BYTES = 1024 * 1024;
+/** Looks at the clock, which would otherwise cost a share of a scan. */
+const PATHS_BETWEEN_LOOKS = 64;
 
 export function kindOf({ mode }: Pick<DiskStat, "mode">): Entry["kind"] | undefined {
   const type = mode & 0o170000;
@@ -61,27 +63,33 @@ export function problemOf(error: unknown): string {
 }
 
 export class Scanner {
+  /** The files that were left out as credentials. */
+  readonly withheld: string[] = [];
   private rulesText = "";
   private rules: Ignore | undefined;
   private rulesChanged = false;
   private clockMs = 0;
+  private visited = 0;
   private size = new SizeCheck();
 
   constructor(
     private readonly disk: Disk,
     readonly root: Seen,
     private readonly patterns: readonly string[],
+    private readonly isCredential?: (path: string) => boolean,
   ) {}
 
   relative(seen: Seen): string {
     return seen.path.slice(this.root.path.length + 1);
   }
 
-  scan(clockMs: number): void {
+  /** Yields when the disk asks for a pause. */
+  *scan(clockMs: number): Generator<void> {
     this.clockMs = clockMs;
     this.size = new SizeCheck(`${this.root.path}/`);
     this.readRules();
     this.visit(this.root);
+    yield* this.visitChildren(this.root);
     this.rulesChanged = false;
   }
 
@@ -97,6 +105,17 @@ export class Scanner {
     this.rulesChanged = true;
   }
 
+  private *visitChildren(folder: Seen): Generator<void> {
+    for (const child of folder.children ?? []) {
+      if (++this.visited % PATHS_BETWEEN_LOOKS === 0 && this.disk.mustPause?.()) yield;
+      if (child.path.length * 3 > MAX_PATH_BYTES && Buffer.byteLength(this.relative(child)) > MAX_PATH_BYTES) {
+        this.leaveOut(child, "its path is too long");
+      } else this.visit(child);
+      if (child.children) yield* this.visitChildren(child);
+      folder.changed ||= child.changed;
+    }
+  }
+
   private visit(seen: Seen): void {
     try {
       const stat = this.disk.stat(seen.path);
@@ -105,6 +124,10 @@ export class Scanner {
         return;
       }
       const kind = kindOf(stat);
+      if (kind !== "folder" && this.withholds(seen)) {
+        this.leaveOut(seen, undefined);
+        return;
+      }
       const same = seen.matches(stat);
       if (!same) {
         seen.note(stat, this.clockMs);
@@ -120,16 +143,18 @@ export class Scanner {
         seen.children = this.list(seen);
         seen.changed = true;
       }
-      for (const child of seen.children) {
-        if (child.path.length * 3 > MAX_PATH_BYTES && Buffer.byteLength(this.relative(child)) > MAX_PATH_BYTES) {
-          this.leaveOut(child, "its path is too long");
-        } else this.visit(child);
-        seen.changed ||= child.changed;
-      }
     } catch (error) {
       if (seen === this.root) throw error;
       this.leaveOut(seen, problemOf(error));
     }
+  }
+
+  private withholds(seen: Seen): boolean {
+    if (!this.isCredential) return false;
+    const path = this.relative(seen);
+    if (!this.isCredential(path) || this.rules?.test(path).unignored) return false;
+    this.withheld.push(path);
+    return true;
   }
 
   private leaveOut(seen: Seen, problem: string | undefined): void {

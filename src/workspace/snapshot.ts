@@ -1,12 +1,14 @@
 import { realpathSync } from "node:fs";
 import { InputError } from "../base/errors.ts";
 import type { Blobs } from "../store/blobs.ts";
-import { type Disk, realDisk } from "./disk.ts";
+import { credentialsIn } from "./credentials.ts";
+import { type Disk, pause, realDisk } from "./disk.ts";
 import { CHUNK_BYTES, EMPTY_TREE, type Entry, writeContent, writeFolder } from "./format.ts";
+import { IGNORE_FILE } from "./limits.ts";
 import { kindOf, problemOf, Scanner, Seen } from "./scan.ts";
 
-/** A user's folder often holds the database and the keys, and neither may be stored. */
-const PRIVATE = [".meta-harness/", ".env", "!.env/", ".env.local", ".env.*.local"];
+const DATABASE_FOLDER = ".meta-harness/";
+const NAMES_SHOWN = 10;
 
 interface Skipped {
   path: string;
@@ -20,16 +22,18 @@ export interface Snapshot {
 }
 
 interface SnapshotOptions {
-  /** In the syntax of `.gitignore`. They come after the built-in ones, so `!.env` keeps that file. */
+  /** In the syntax of `.gitignore`. `!.env` keeps a file that would be left out as a credential. */
   ignore?: readonly string[];
   /** Keeps only "executable" of each mode, as git does, so that the hash does not depend on a umask. */
   plainModes?: boolean;
   disk?: Disk;
+  /** Is told which files were left out as credentials. */
+  note?(text: string): void;
 }
 
 /** Snapshots one folder again and again, reading only what its scan has marked. */
 export class Snapshotter {
-  private readonly scanner: Scanner;
+  readonly scanner: Scanner;
   private readonly leftOut = new WeakMap<Seen, Skipped[]>();
 
   constructor(
@@ -37,13 +41,14 @@ export class Snapshotter {
     private readonly disk: Disk,
     root: Seen,
     private readonly options: Pick<SnapshotOptions, "ignore" | "plainModes"> = {},
+    isCredential?: (path: string) => boolean,
   ) {
-    this.scanner = new Scanner(disk, root, options.ignore ?? []);
+    this.scanner = new Scanner(disk, root, options.ignore ?? [], isCredential);
   }
 
   async take(clockMs: number): Promise<Snapshot> {
     const { root } = this.scanner;
-    this.scanner.scan(clockMs);
+    for (const _ of this.scanner.scan(clockMs)) await pause();
     await this.store(root);
     return { tree: root.entry?.kind === "folder" ? root.entry.hash : EMPTY_TREE, skipped: this.skippedIn(root) };
   }
@@ -75,7 +80,7 @@ export class Snapshotter {
     try {
       if (kind === "link") return { kind, name, target: this.disk.readLink(seen.path) };
       const pieces = this.disk.read(seen.path, seen.size, CHUNK_BYTES);
-      const { hash, size, chunks } = await writeContent({ put }, pieces, seen.chunks);
+      const { hash, size, chunks } = await writeContent({ put }, pieces, seen.chunks, this.disk);
       seen.chunks = chunks;
       return { kind: "file", name, mode, size, hash };
     } catch (error) {
@@ -91,6 +96,7 @@ export class Snapshotter {
     const entries: Entry[] = [];
     const skipped: Skipped[] = [];
     for (const child of children) {
+      if (child.changed && this.disk.mustPause?.()) await pause();
       if (child.changed) await this.store(child);
       if (child.entry) entries.push(child.entry);
       if (child.problem || child.children) for (const item of this.skippedIn(child)) skipped.push(item);
@@ -102,7 +108,7 @@ export class Snapshotter {
   }
 }
 
-/** Stores a folder of the user's, which is only read. */
+/** Stores a folder of the user's, which is only read, without its credentials and our database. */
 export async function snapshotFolder(blobs: Blobs, folder: string, options: SnapshotOptions = {}): Promise<Snapshot> {
   const { disk = realDisk, ignore = [], plainModes } = options;
   let root = folder;
@@ -114,5 +120,16 @@ export async function snapshotFolder(blobs: Blobs, folder: string, options: Snap
     const reason = reasons[(cause as NodeJS.ErrnoException).code ?? ""] ?? "cannot be read";
     throw new InputError("bad_folder", `The folder ${folder} ${reason}.`, { cause });
   }
-  return new Snapshotter(blobs, disk, new Seen("", root), { ignore: [...PRIVATE, ...ignore], plainModes }).take(0);
+  const rules = { ignore: [DATABASE_FOLDER, ...ignore], plainModes };
+  const isCredential = disk === realDisk ? credentialsIn(root) : undefined;
+  const snapshotter = new Snapshotter(blobs, disk, new Seen("", root), rules, isCredential);
+  const snapshot = await snapshotter.take(0);
+  const { withheld } = snapshotter.scanner;
+  if (withheld.length > 0) {
+    const names = withheld.slice(0, NAMES_SHOWN).join(", ") + (withheld.length > NAMES_SHOWN ? ", …" : "");
+    options.note?.(
+      `Left out of ${folder} as credentials: ${names}. To keep one, add a line !PATH to its ${IGNORE_FILE}.`,
+    );
+  }
+  return snapshot;
 }

@@ -81,7 +81,7 @@ export async function treeEntry(reader: BlobReader, tree: string, path: string):
 
 export async function readEntry(reader: BlobReader, file: FileEntry): Promise<Buffer> {
   const pieces: Buffer[] = [];
-  for await (const { bytes } of readContents(reader, [file])) pieces.push(bytes);
+  for await (const batch of readContents(reader, [file])) pieces.push(...batch.map(({ bytes }) => bytes));
   return Buffer.concat(pieces);
 }
 
@@ -95,7 +95,9 @@ export async function readTreeFile(reader: BlobReader, tree: string, path: strin
 export async function readTreeFiles(reader: BlobReader, tree: string): Promise<Map<string, Buffer>> {
   const files = (await listTree(reader, tree)).filter((entry) => entry.kind === "file");
   const pieces = new Map(files.map(({ path }): [string, Buffer[]] => [path, []]));
-  for await (const { file, bytes } of readContents(reader, files)) pieces.get(file.path)?.push(bytes);
+  for await (const batch of readContents(reader, files)) {
+    for (const { file, bytes } of batch) pieces.get(file.path)?.push(bytes);
+  }
   return new Map([...pieces].map(([path, parts]) => [path, Buffer.concat(parts)]));
 }
 
@@ -185,9 +187,11 @@ export async function copyTree(from: BlobReader, to: Blobs, tree: string): Promi
     await writeFolder(to, entries);
     for (const entry of entries) if (entry.kind === "file") files.set(`${entry.size} ${entry.hash}`, entry);
   }
-  for await (const { file, bytes, index } of readContents(from, files.values())) {
-    if (index === 0 && file.size > CHUNK_BYTES) await to.put((await from.get([file.hash]))[0] as Buffer);
-    await to.put(bytes);
+  for await (const batch of readContents(from, files.values())) {
+    for (const { file, bytes, index } of batch) {
+      if (index === 0 && file.size > CHUNK_BYTES) await to.put((await from.get([file.hash]))[0] as Buffer);
+      await to.put(bytes);
+    }
   }
   return tree;
 }

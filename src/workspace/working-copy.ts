@@ -1,5 +1,5 @@
 import type { Blobs } from "../store/blobs.ts";
-import { type Disk, realDisk } from "./disk.ts";
+import { type Disk, pause, realDisk, removeFolder } from "./disk.ts";
 import { writeTree } from "./restore.ts";
 import { kindOf, type Seen } from "./scan.ts";
 import { type Snapshot, Snapshotter } from "./snapshot.ts";
@@ -11,6 +11,9 @@ function readClock(disk: Disk, folder: string): number {
   disk.setMode(folder, (stat.mode & 0o777) | 0o700);
   return disk.stat(folder)?.ctimeMs ?? 0;
 }
+
+const discard = (disk: Disk, folder: string): Promise<void> | void =>
+  disk === realDisk ? removeFolder(folder) : disk.remove(folder);
 
 /** A private folder that knows whether something else has deleted from it. */
 export interface GuardedFolder {
@@ -38,12 +41,13 @@ export class WorkingCopy {
     try {
       paths = await writeTree(blobs, tree, folder, disk);
     } catch (error) {
-      disk.remove(folder);
+      await discard(disk, folder);
       throw error;
     }
     const clockMs = readClock(disk, folder);
     const closed = new Set<Seen>();
     for (const seen of paths) {
+      if (disk.mustPause?.()) await pause();
       // Only root can look into a folder without search permission; the scan reports it to the rest.
       if (closed.has(seen) || (seen.entry?.kind === "folder" && !(seen.entry.mode & 0o100))) {
         for (const child of seen.children ?? []) closed.add(child);
@@ -78,6 +82,6 @@ export class WorkingCopy {
 
   async remove(): Promise<void> {
     if (this.guard) await this.guard.remove();
-    else this.disk.remove(this.folder);
+    else await discard(this.disk, this.folder);
   }
 }

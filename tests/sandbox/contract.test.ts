@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
@@ -59,6 +59,19 @@ describe.each(SANDBOX_MODES)("sandbox contract: %s", (mode) => {
     expect(result).toMatchObject({ stdout: "started\n", timedOut: true, exitCode: 137 });
     await eventually(() => sleepers() === 0);
     expect((await box.exec("echo again")).stdout).toBe("again\n");
+  });
+
+  test("a time limit does not count the time in which the worker was blocked", async (context) => {
+    const { box, folder } = await opened(context, mode);
+    // More output than a pipe holds, so the command cannot end until the worker reads again.
+    const command = "touch started; until test -e go; do sleep 0.01; done; head -c 300000 /dev/zero";
+    const result = box.exec(command, { timeoutMs: 1_500 });
+    await eventually(() => existsSync(join(folder, "started")));
+
+    writeFileSync(join(folder, "go"), "");
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_600);
+
+    expect(await result).toMatchObject({ exitCode: 0, timedOut: false });
   });
 
   test("no process outlives its command, not even a daemon in a session of its own", async (context) => {

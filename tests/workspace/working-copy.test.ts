@@ -246,6 +246,82 @@ test("a user's folder is stored without its keys and database, and is not touche
   await expect(restoreTree(blobs, EMPTY_TREE, folder)).rejects.toThrow(/is not empty/);
 });
 
+const KEY_FILE = "-----BEGIN PRIVATE KEY-----\nplanted\n-----END PRIVATE KEY-----\n";
+
+async function storedFiles(folder) {
+  const [blobs, note] = [memoryBlobs(), vi.fn()];
+  const entries = await listTree(blobs, (await snapshotFolder(blobs, folder, { note })).tree);
+  return { kept: entries.filter(({ kind }) => kind === "file").map(({ path }) => path), said: note.mock.calls.join() };
+}
+
+test("git-ignored credentials are left out and named, while dependencies and committed test keys stay", async () => {
+  const secret = {
+    ".env.production": "DEBUG=0",
+    ".git/config": "url = https://me:planted@example.invalid/x.git",
+    ".npmrc": "//example.invalid/:_authToken=planted",
+    "build/deploy.pem": KEY_FILE,
+    "config/local.yml": "db: postgres://me:planted-1@db/x",
+  };
+  const open = {
+    ".env.example": "API_KEY=fill-this-in",
+    ".git/HEAD": "",
+    ".gitignore": "\ufeff.env*\r\n!.env.example\r\n.npmrc\r\nbuild/\r\nnode_modules\r\n*.log",
+    "build/app.js": "// postgres://user:password@host",
+    "config/.gitignore": "local.yml",
+    "debug.log": "",
+    "node_modules/tls/test.key": KEY_FILE,
+    "tests/server.key": KEY_FILE,
+  };
+  const folder = tempFolder({ ...secret, ...open });
+
+  const { kept, said } = await storedFiles(folder);
+
+  expect(kept).toEqual(Object.keys(open));
+  expect(said).toContain(Object.keys(secret).join(", "));
+  writeFiles(folder, { ".meta-harnessignore": "!.npmrc", "api/.env.test": "", "api/main.py": "" });
+  expect((await storedFiles(folder)).kept).toContain(".npmrc");
+  expect((await storedFiles(join(folder, "api"))).kept).toEqual(["main.py"]);
+});
+
+test("without git, a credential is known by its name and content", async () => {
+  const files = {
+    ".env.production": "STRIPE_SECRET=planted-123",
+    ".npmrc": "save-exact=true",
+    "ca.pem": "",
+    id_rsa: KEY_FILE,
+  };
+
+  expect((await storedFiles(tempFolder(files))).kept).toEqual([".npmrc", "ca.pem"]);
+});
+
+test("restoring, snapshotting and removing many files let other work run, and a second restore reads none again", async () => {
+  const blobs = memoryBlobs();
+  const tree = await buildTree(
+    blobs,
+    numbered(1_200, (n) => `${n % 10}/cached-${n}`),
+  );
+  async function letsOthersRun(work) {
+    let ran = false;
+    setImmediate(() => {
+      ran = true;
+    });
+    const result = await work();
+    expect(ran).toBe(true);
+    return result;
+  }
+  const disk = { ...realDisk, mustPause: () => true };
+
+  const copy = await letsOthersRun(() => WorkingCopy.open(blobs, tree, join(tempFolder(), "copy"), disk));
+  await letsOthersRun(() => copy.snapshot());
+  blobs.counts.readBlobs = 0;
+  const again = await WorkingCopy.open(blobs, tree, join(tempFolder(), "again"));
+
+  expect(blobs.counts.readBlobs).toBeLessThan(200);
+  expect((await snapshotFolder(memoryBlobs(), again.folder)).tree).toBe(tree);
+  await letsOthersRun(() => again.remove());
+  expect(fs.existsSync(again.folder)).toBe(false);
+});
+
 test("a folder past the size limit is refused before any file is read", async () => {
   const blobs = memoryBlobs();
   const folder = tempFolder({ "a.txt": "small", "sparse.bin": "" });
