@@ -1,4 +1,5 @@
 import type { ModelSpec } from "../model/spec.ts";
+import type { Usage } from "../model/usage.ts";
 import type { ToolCall } from "./harness/define.ts";
 
 /** All that the agent is told of its task. */
@@ -10,18 +11,6 @@ export interface Assignment {
   testTimeoutMs?: number;
   /** For model calls and commands together. Waiting out a rate limit does not count. */
   timeLimitMs?: number;
-}
-
-export interface Usage {
-  /** Includes the cached tokens. */
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadTokens: number;
-  cacheWriteTokens: number;
-  /** Null if the model has no price. */
-  costUsd: number | null;
-  /** The server gave no count, so the tokens are judged from the length of the text. */
-  estimated?: true;
 }
 
 /** The graph's nodes. `act` is a model turn and `tools` the calls that it asked for. */
@@ -103,17 +92,4 @@ export function cutAt(effects: readonly Effect[], index: number): Prefix {
   };
 }
 
-export function usageOf(effects: readonly Effect[]): Usage {
-  const total: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, costUsd: 0 };
-  for (const { usage } of effects) {
-    if (!usage) continue;
-    total.inputTokens += usage.inputTokens;
-    total.outputTokens += usage.outputTokens;
-    total.cacheReadTokens += usage.cacheReadTokens;
-    total.cacheWriteTokens += usage.cacheWriteTokens;
-    total.costUsd = total.costUsd === null || usage.costUsd === null ? null : total.costUsd + usage.costUsd;
-  }
-  return total;
-}
-
-export const tokensOf = (usage: Usage): number => usage.inputTokens + usage.outputTokens;
+export { tokensOf, usageOf } from "../model/usage.ts";

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ModelReply, ModelRequest } from "../agent/harness/define.ts";
-import { tokensOf, type Usage } from "../agent/state.ts";
 import { MetaHarnessError } from "../base/errors.ts";
 import type { HostContext } from "../runtime/branch-context.ts";
 import type { Spend } from "../store/records.ts";
-import { estimateTokens, maxOutputTokensOf, type Refusal, type Tokens } from "./completion.ts";
+import { estimateTokens, type ModelReply, type ModelRequest, maxOutputTokensOf, type Refusal } from "./completion.ts";
 import { isFixtureModel, type ModelSpec, priceOf } from "./spec.ts";
+import { type Tokens, tokensOf, type Usage } from "./usage.ts";
 
 /** For what a provider adds to a request: its chat template and its instructions on tools. */
 const TEMPLATE_TOKENS = 1000;
@@ -42,7 +41,7 @@ export async function callModel(
   { model, fromSetAside }: { model: ModelSpec; fromSetAside?: boolean },
   request: ModelRequest,
 ): Promise<{ result: ModelReply | Refusal; usage?: Usage; ms: number }> {
-  const { complete } = await (isFixtureModel(model) ? import("../demo/scripted-model.ts") : import("./providers.ts"));
+  const { complete } = await (isFixtureModel(model) ? import("../demo/scripted-model.ts") : import("./sdk.ts"));
   const worst = await worstCase(model, request);
   let waitedMs = 0;
   for (let attempt = 0; ; attempt++) {

@@ -1,7 +1,40 @@
-import type { ModelReply, ModelRequest } from "../agent/harness/define.ts";
-import type { Usage } from "../agent/state.ts";
+import { estimateTokens as estimate, type Tokens } from "./usage.ts";
 
-export type Tokens = Omit<Usage, "costUsd" | "estimated">;
+export interface ToolCall {
+  id: string;
+  name: string;
+  /** As the model wrote them: text if they were not JSON. */
+  arguments: unknown;
+}
+
+export type Message =
+  | { role: "user"; content: string }
+  | { role: "assistant"; content: string; toolCalls?: ToolCall[] }
+  | { role: "tool"; callId: string; name: string; content: string };
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema. */
+  parameters: Record<string, unknown>;
+}
+
+export interface ModelRequest {
+  system?: string;
+  messages: Message[];
+  tools?: ToolSpec[];
+  toolChoice?: "auto" | "required" | "none";
+  /** 4096 by default. */
+  maxOutputTokens?: number;
+  temperature?: number;
+}
+
+export interface ModelReply {
+  text: string;
+  toolCalls: ToolCall[];
+  /** `stop`, `tool-calls`, `length`, `content-filter` or `other`. */
+  finishReason: string;
+}
 
 export interface Completion {
   reply: ModelReply;
@@ -25,14 +58,5 @@ export interface Failure {
 
 export const maxOutputTokensOf = (request: ModelRequest): number => request.maxOutputTokens ?? 4096;
 
-const CHARACTERS_PER_TOKEN = 4;
-
-export function estimateTokens(request: ModelRequest, reply: ModelReply): Tokens {
-  const count = (value: object): number => Math.ceil(JSON.stringify(value).length / CHARACTERS_PER_TOKEN);
-  return {
-    inputTokens: count(request),
-    outputTokens: Math.min(count(reply), maxOutputTokensOf(request)),
-    cacheReadTokens: 0,
-    cacheWriteTokens: 0,
-  };
-}
+export const estimateTokens = (request: ModelRequest, reply: ModelReply): Tokens =>
+  estimate(request, reply, maxOutputTokensOf(request));

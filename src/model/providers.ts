@@ -1,149 +1,86 @@
-import {
-  APICallError,
-  generateText,
-  jsonSchema,
-  type LanguageModelMiddleware,
-  type ModelMessage,
-  tool,
-  wrapLanguageModel,
-} from "ai";
-import type { Message, ModelRequest } from "../agent/harness/define.ts";
-import { messageOf } from "../base/errors.ts";
-import { type Completion, type Failure, maxOutputTokensOf } from "./completion.ts";
-import { type ModelSpec, providerOf } from "./spec.ts";
+import { InputError } from "../base/errors.ts";
 
-// The SDK would print its warnings on stdout, in the middle of `--json`.
-globalThis.AI_SDK_LOG_WARNINGS = false;
-
-const CACHE_UP_TO_HERE = { anthropic: { cacheControl: { type: "ephemeral" } } };
-
-async function connect(model: ModelSpec): Promise<Parameters<typeof wrapLanguageModel>[0]["model"]> {
-  const { name, modelId, key, url } = providerOf(model);
-  const settings = { baseURL: model.baseUrl ?? url, apiKey: key };
-  if (name === "anthropic") return (await import("@ai-sdk/anthropic")).createAnthropic(settings)(modelId);
-  const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
-  // OpenAI's reasoning models refuse `max_tokens`, which is the only name that some compatible servers know.
-  const renameLimit = ({ max_tokens, ...body }: Record<string, unknown>) => ({
-    ...body,
-    max_completion_tokens: max_tokens,
-  });
-  const transformRequestBody = settings.baseURL === url ? renameLimit : undefined;
-  return createOpenAICompatible({ ...settings, name, transformRequestBody })(modelId);
+/** US dollars for a million tokens. A cache price that is not given is the input price. */
+export interface Price {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
 }
 
-/** Told of the choice itself, the SDK would throw away a reply that ignores it, along with its token count. */
-const choosing = (type: ModelRequest["toolChoice"]): LanguageModelMiddleware => ({
-  specificationVersion: "v3",
-  transformParams: async ({ params }) => (type && params.tools?.length ? { ...params, toolChoice: { type } } : params),
-});
-
-function toSdk(message: Message): ModelMessage {
-  if (message.role === "user") return { ...message };
-  if (message.role === "tool") {
-    const output = { type: "text" as const, value: message.content };
-    return {
-      role: "tool",
-      content: [{ type: "tool-result", toolCallId: message.callId, toolName: message.name, output }],
-    };
-  }
-  const calls = (message.toolCalls ?? []).map((call) => ({
-    type: "tool-call" as const,
-    toolCallId: call.id,
-    toolName: call.name,
-    // Providers refuse a history in which a call's arguments are not an object.
-    input: call.arguments?.constructor === Object ? call.arguments : {},
-  }));
-  const text = message.content.trim() === "" ? [] : [{ type: "text" as const, text: message.content }];
-  return { role: "assistant", content: [...text, ...calls] };
+/** Plain data, stored with a branch. It never holds a key: each worker reads its own environment. */
+export interface ModelSpec {
+  /** `PROVIDER/ID`, or `scripted`. */
+  id: string;
+  baseUrl?: string;
+  /** Overrides the price list. */
+  price?: Price;
+  /** In the provider's own words, such as `low` or `high`. */
+  reasoningEffort?: string;
+  /** The limit on a reply whose request names none. */
+  maxOutputTokens?: number;
 }
 
-function retryAfterMs(headers: Record<string, string> = {}): number | undefined {
-  const after = headers["retry-after"] ?? "";
-  const readings = [
-    Number.parseFloat(headers["retry-after-ms"] ?? ""),
-    /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
-  ];
-  return readings.find((ms) => ms >= 0);
+export const isFixtureModel = (model: ModelSpec): boolean => model.id === "scripted";
+
+/** Of several names for a key, the first that is set counts. */
+export const PROVIDERS = {
+  anthropic: { keyNames: ["ANTHROPIC_API_KEY"], urlName: "ANTHROPIC_BASE_URL", url: "https://api.anthropic.com/v1" },
+  openai: { keyNames: ["OPENAI_API_KEY"], urlName: "OPENAI_BASE_URL", url: "https://api.openai.com/v1" },
+  google: {
+    keyNames: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
+    urlName: "GEMINI_BASE_URL",
+    url: "https://generativelanguage.googleapis.com/v1beta/openai",
+  },
+  openrouter: { keyNames: ["OPENROUTER_API_KEY"], urlName: "OPENROUTER_BASE_URL", url: "https://openrouter.ai/api/v1" },
+} as const;
+
+export type ProviderName = keyof typeof PROVIDERS;
+
+export interface Provider {
+  name: ProviderName;
+  /** The model's name at the provider. */
+  modelId: string;
+  url: string;
+  urlName: string;
+  keyName: string;
+  key: string | undefined;
+  /** There is no key, and the server is one that needs it. */
+  lacksKey: boolean;
 }
 
-const TOO_LONG = /prompt is too long|context[_ ](length|size|window|limit)|request_too_large/i;
-/** Some compatible servers answer with an error when the model garbles a tool call. */
-const GARBLED = /Failed to parse (input at pos|tool call)|tool_use_failed/i;
-const OUT_OF_CREDIT = /insufficient_quota|billing_error|credit balance|usage limits|enforced_spend_limit_reached/i;
-
-function classify(error: unknown, model: ModelSpec): Failure {
-  const { key, keyName } = providerOf(model);
-  // Some servers quote the key that they refuse.
-  const hideKey = (text: string): string => (key ? text.replaceAll(key, "[key]") : text).slice(0, 500);
-  const said = hideKey(messageOf(error));
-  if (!APICallError.isInstance(error)) {
-    const ours = /^AI_(InvalidPrompt|InvalidArgument|MissingToolResults)Error$/.test((error as Error).name);
-    return { failure: ours ? "rejected" : "transient", message: said, maybeBilled: !ours };
+export function providerOf(model: ModelSpec): Provider {
+  const [, prefix = "", modelId] = /^(\w+)\/(\S+)$/.exec(model.id) ?? [];
+  const name = prefix.toLowerCase() as ProviderName;
+  if (!modelId || !Object.hasOwn(PROVIDERS, name)) {
+    const forms = Object.keys(PROVIDERS).map((known) => `${known}/ID`);
+    throw new InputError("bad_model", `"${model.id}" is not a model. Give ${forms.join(", ")} or scripted.`);
   }
-  const status = error.statusCode;
-  if (status === undefined || status < 400) {
-    const neverSent = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN/.test(`${said} ${(error.cause as { code?: string })?.code}`);
-    return { failure: "transient", message: said, maybeBilled: !neverSent };
-  }
-  const body = `${said} ${error.responseBody}`;
-  const message = `HTTP ${status}: ${said}`;
-  if (status === 402 || (status < 500 && OUT_OF_CREDIT.test(body))) {
-    return { failure: "credentials", message: `${message} Check the account's credit and limits.` };
-  }
-  if (status === 401 || status === 403) return { failure: "credentials", message: `${message} Check ${keyName}.` };
-  if (status === 404) return { failure: "credentials", message: `${message} Check --model and --base-url.` };
-  if (status === 413 || (status !== 429 && TOO_LONG.test(body))) return { failure: "overflow", message };
-  if (status >= 500 || [408, 409, 429].includes(status)) {
-    return { failure: "transient", message, retryAfterMs: retryAfterMs(error.responseHeaders) };
-  }
-  return { failure: "rejected", message };
+  const { keyNames, urlName, url } = PROVIDERS[name];
+  const keyName = keyNames.find((variable) => process.env[variable]?.trim()) ?? keyNames[0];
+  const key = process.env[keyName]?.trim() || undefined;
+  return { name, modelId, url, urlName, keyName, key, lacksKey: !key && (name === "anthropic" || !model.baseUrl) };
 }
 
-/** One attempt, with no retry. */
-export async function complete(
-  model: ModelSpec,
-  request: ModelRequest,
-  signal: AbortSignal,
-): Promise<Completion | Failure> {
-  const { lacksKey, key = "", keyName } = providerOf(model);
-  if (lacksKey) return { failure: "credentials", message: `${keyName} is not set for this worker.` };
-  if (/[^ -~]/.test(key)) return { failure: "credentials", message: `${keyName} holds a character that no key has.` };
-  const messages = request.messages.map(toSdk);
-  const last = messages.at(-1);
-  // Only a conversation with tools is sent again, and writing to the cache costs more than plain input.
-  if (last && request.tools?.length) last.providerOptions = CACHE_UP_TO_HERE;
-  const tools = request.tools?.map(({ name, description, parameters }) => [
-    name,
-    tool({ description, inputSchema: jsonSchema(parameters) }),
-  ]);
-  try {
-    const { text, toolCalls, finishReason, usage } = await generateText({
-      model: wrapLanguageModel({ model: await connect(model), middleware: choosing(request.toolChoice) }),
-      system: request.system
-        ? { role: "system", content: request.system, providerOptions: CACHE_UP_TO_HERE }
-        : undefined,
-      messages,
-      tools: tools && Object.fromEntries(tools),
-      maxOutputTokens: maxOutputTokensOf(request),
-      temperature: request.temperature,
-      maxRetries: 0,
-      abortSignal: signal,
-    });
-    const calls = toolCalls.map((call) => ({ id: call.toolCallId, name: call.toolName, arguments: call.input }));
-    const reply = { text, toolCalls: calls, finishReason };
-    if (!usage.inputTokens) return { reply };
-    const tokens = {
-      inputTokens: usage.inputTokens,
-      outputTokens: usage.outputTokens ?? 0,
-      cacheReadTokens: usage.inputTokenDetails.cacheReadTokens ?? 0,
-      cacheWriteTokens: usage.inputTokenDetails.cacheWriteTokens ?? 0,
-    };
-    return { reply, tokens };
-  } catch (error) {
-    signal.throwIfAborted();
-    if (APICallError.isInstance(error) && GARBLED.test(error.responseBody ?? "")) {
-      return { reply: { text: "", toolCalls: [], finishReason: "other" } };
-    }
-    return classify(error, model);
-  }
+export const hostOf = (model: ModelSpec): string => new URL(model.baseUrl ?? providerOf(model).url).hostname;
+
+export const isOpenAiItself = (model: ModelSpec): boolean => /(^|\.)api\.openai\.com$/.test(hostOf(model));
+
+/** Another model of the same server, named with or without its provider. */
+export function allowedModel(model: ModelSpec, id: string): ModelSpec {
+  const prefix = `${providerOf(model).name}/`;
+  return { id: id.startsWith(prefix) ? id : `${prefix}${id}`, baseUrl: model.baseUrl };
 }
+
+/** Families that reason before they answer, whether asked to or not. */
+const REASONS =
+  /\b(o\d|gpt-([5-9]|oss)|gemini-(2\.5|[3-9])|claude-[a-z]+-[5-9]|grok-[4-9]|deepseek-(r|v[4-9])|kimi-k([3-9]|2\.[5-9]))|reason|thinking/i;
+
+/**
+ * Reasoning counts against a reply's limit, so a model that reasons needs a high one. Others keep a low one: it is
+ * reserved under the cap for every call, and a server refuses one that is more than its model can write.
+ */
+export const outputLimitOf = (model: ModelSpec): number =>
+  model.maxOutputTokens ?? (REASONS.test(model.id) || (model.reasoningEffort ?? "none") !== "none" ? 32_000 : 4_096);
+
+export const MOST_OUTPUT_TOKENS = 10_000_000;

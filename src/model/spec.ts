@@ -1,62 +1,25 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { InputError } from "../base/errors.ts";
+import { checkPriced, parsePrice } from "./prices.ts";
+import { isFixtureModel, MOST_OUTPUT_TOKENS, type ModelSpec, providerOf } from "./providers.ts";
 
-/** US dollars for a million tokens. A cache price that is not given is the input price. */
-export interface Price {
-  input: number;
-  output: number;
-  cacheRead?: number;
-  cacheWrite?: number;
-}
-
-/** Plain data, stored with a branch. It never holds a key: each worker reads its own environment. */
-export interface ModelSpec {
-  /** `anthropic/ID`, `openai/ID` or `scripted`. */
-  id: string;
-  baseUrl?: string;
-  /** Overrides the price list. */
-  price?: Price;
-}
+export { parsePrice, priceOf } from "./prices.ts";
+export { isFixtureModel, type ModelSpec, type Price, providerOf } from "./providers.ts";
 
 export interface ModelOptions {
   model: string;
   baseUrl?: string;
   /** `--price`: `INPUT,OUTPUT[,CACHE_READ[,CACHE_WRITE]]`. */
   price?: string;
+  reasoningEffort?: string;
+  maxOutputTokens?: number;
+  /** Other models that a program may call. They need a price too. */
+  allowModels?: readonly string[];
   /** With a cost cap, a model without a price is refused. */
   maxCost?: number | null;
   /** The work is only queued, so the key is some worker's business. */
   detach?: boolean;
-}
-
-export const isFixtureModel = (model: ModelSpec): boolean => model.id === "scripted";
-
-const PROVIDERS = {
-  anthropic: { keyName: "ANTHROPIC_API_KEY", urlName: "ANTHROPIC_BASE_URL", url: "https://api.anthropic.com/v1" },
-  openai: { keyName: "OPENAI_API_KEY", urlName: "OPENAI_BASE_URL", url: "https://api.openai.com/v1" },
-};
-
-export function providerOf(model: ModelSpec) {
-  const [, prefix, modelId] = /^(anthropic|openai)\/(\S+)$/i.exec(model.id) ?? [];
-  if (!prefix || !modelId) {
-    throw new InputError("bad_model", `"${model.id}" is not a model. Give anthropic/ID, openai/ID or scripted.`);
-  }
-  const name = prefix.toLowerCase() as keyof typeof PROVIDERS;
-  const provider = PROVIDERS[name];
-  const key = process.env[provider.keyName]?.trim() || undefined;
-  return { ...provider, name, modelId, key, lacksKey: !key && (name === "anthropic" || !model.baseUrl) };
-}
-
-export function parsePrice(text: string): Price {
-  const [input, output, cacheRead, cacheWrite] = text.split(",").map(Number);
-  if (input === undefined || output === undefined || !/^\s*\d*\.?\d+\s*(,\s*\d*\.?\d+\s*){1,3}$/.test(text)) {
-    throw new InputError(
-      "bad_price",
-      `--price "${text}" is not valid. Give dollars per million tokens as INPUT,OUTPUT[,CACHE_READ[,CACHE_WRITE]].`,
-    );
-  }
-  return { input, output, cacheRead: cacheRead ?? input, cacheWrite: cacheWrite ?? input };
 }
 
 export function parseBaseUrl(text: string, provider: string): string {
@@ -70,9 +33,25 @@ export function parseBaseUrl(text: string, provider: string): string {
       "The base URL is stored with the run, so it cannot hold a password or a query. Put the key in the environment.",
     );
   }
-  const path = url.pathname.replace(/(\/chat\/completions|\/messages)?\/*$/, "");
+  const path = url.pathname.replace(/(\/chat\/completions|\/messages|\/responses)?\/*$/, "");
   const lacksVersion = provider === "anthropic" ? !path.endsWith("/v1") : path === "";
   return `${url.origin}${path}${lacksVersion ? "/v1" : ""}`;
+}
+
+const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+function parseEffort(text: string): string {
+  const effort = text.trim().toLowerCase();
+  if (EFFORTS.includes(effort)) return effort;
+  throw new InputError("bad_effort", `--reasoning-effort must be one of ${EFFORTS.join(", ")}, not "${text}".`);
+}
+
+function checkOutputLimit(tokens: number): number {
+  if (Number.isInteger(tokens) && tokens >= 1 && tokens <= MOST_OUTPUT_TOKENS) return tokens;
+  throw new InputError(
+    "bad_output_limit",
+    `--max-output-tokens must be a whole number from 1 to ${MOST_OUTPUT_TOKENS}.`,
+  );
 }
 
 /** A mistyped address would otherwise be waited out like an outage. */
@@ -95,6 +74,8 @@ async function checkListening(baseUrl: string): Promise<void> {
 export async function resolveModel(options: ModelOptions): Promise<ModelSpec> {
   const model: ModelSpec = { id: options.model.trim().replace(/^[^/]*/, (prefix) => prefix.toLowerCase()) };
   if (options.price !== undefined) model.price = parsePrice(options.price);
+  if (options.reasoningEffort !== undefined) model.reasoningEffort = parseEffort(options.reasoningEffort);
+  if (options.maxOutputTokens !== undefined) model.maxOutputTokens = checkOutputLimit(options.maxOutputTokens);
   if (!isFixtureModel(model)) {
     const { name, urlName, keyName } = providerOf(model);
     const baseUrl = options.baseUrl ?? process.env[urlName];
@@ -104,29 +85,6 @@ export async function resolveModel(options: ModelOptions): Promise<ModelSpec> {
     }
     if (!options.detach && model.baseUrl) await checkListening(model.baseUrl);
   }
-  if (typeof options.maxCost === "number" && !(await priceOf(model))) {
-    throw new InputError(
-      "unpriced_model",
-      `--max-cost cannot be kept, because ${model.id} has no known price. Give --price INPUT,OUTPUT or use --max-tokens.`,
-    );
-  }
+  await checkPriced(model, options.maxCost, options.allowModels);
   return model;
-}
-
-/** Null if the model has no known price. Some models charge more for every token of a long request. */
-export async function priceOf(model: ModelSpec, inputTokens = 0): Promise<Price | null> {
-  if (model.price) return model.price;
-  if (isFixtureModel(model)) return null;
-  const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
-  const { name, modelId } = providerOf(model);
-  const providerId = (model.baseUrl && findProvider({ providerApiUrl: model.baseUrl })?.id) || name;
-  const listed = calcPrice({ input_tokens: inputTokens, output_tokens: 0 }, modelId, { providerId })?.model_price;
-  const rate = (key: string): number | undefined => {
-    const price = listed?.[key];
-    if (typeof price !== "object") return price;
-    return price.tiers.findLast((tier) => inputTokens > tier.start)?.price ?? price.base;
-  };
-  const [input, output] = [rate("input_mtok"), rate("output_mtok")];
-  if (input === undefined || output === undefined) return null;
-  return { input, output, cacheRead: rate("cache_read_mtok"), cacheWrite: rate("cache_write_mtok") };
 }

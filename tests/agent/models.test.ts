@@ -174,7 +174,7 @@ test("a long request is priced at its tier, and --price overrides the list", asy
 });
 
 test.for([
-  [{ model: "gpt-4o" }, /anthropic\/ID, openai\/ID or scripted/],
+  [{ model: "gpt-4o" }, /anthropic\/ID, openai\/ID, google\/ID, openrouter\/ID or scripted/],
   [{ model: "anthropic/claude-haiku-4-5" }, /needs ANTHROPIC_API_KEY/],
   [{ model: "openai/gpt-4o" }, /needs OPENAI_API_KEY/],
   [{ model: "openai/my-own", detach: true, maxCost: 1 }, /no known price/],

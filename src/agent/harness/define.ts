@@ -1,40 +1,8 @@
+import type { Message, ModelReply, ModelRequest } from "../../model/completion.ts";
+
+export type { Message, ModelReply, ModelRequest, ToolCall, ToolSpec } from "../../model/completion.ts";
+
 export type Phase = "orient" | "plan" | "act" | "verify" | "submit";
-
-export interface ToolCall {
-  id: string;
-  name: string;
-  /** As the model wrote them: text if they were not JSON. */
-  arguments: unknown;
-}
-
-export type Message =
-  | { role: "user"; content: string }
-  | { role: "assistant"; content: string; toolCalls?: ToolCall[] }
-  | { role: "tool"; callId: string; name: string; content: string };
-
-export interface ToolSpec {
-  name: string;
-  description: string;
-  /** A JSON Schema. */
-  parameters: Record<string, unknown>;
-}
-
-export interface ModelRequest {
-  system?: string;
-  messages: Message[];
-  tools?: ToolSpec[];
-  toolChoice?: "auto" | "required" | "none";
-  /** 4096 by default. */
-  maxOutputTokens?: number;
-  temperature?: number;
-}
-
-export interface ModelReply {
-  text: string;
-  toolCalls: ToolCall[];
-  /** `stop`, `tool-calls`, `length`, `content-filter` or `other`. */
-  finishReason: string;
-}
 
 export type ToolResult =
   | { status: "ok"; [field: string]: unknown }
