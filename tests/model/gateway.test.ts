@@ -16,7 +16,7 @@ const anthropic = (env) =>
   new Anthropic({ baseURL: env.ANTHROPIC_BASE_URL, apiKey: env.ANTHROPIC_API_KEY, maxRetries: 0 });
 
 function deferred() {
-  let resolve;
+  let resolve = () => {};
   const promise = new Promise((done) => {
     resolve = done;
   });
@@ -247,7 +247,7 @@ test("a trial's time limit leaves out waits for the cap, and a server that hangs
   const arrived = deferred();
   const { gateway, trial, post } = await gatewayTo(GPT, () => new Promise(arrived.resolve));
   const ask = () => post("/chat/completions", { messages: HI }).catch(() => {});
-  let served;
+  let served = null;
   const reserve = async () => {
     const limit = served.countdown(1);
     await once(AbortSignal.timeout(30), "abort");
