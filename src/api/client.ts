@@ -3,7 +3,9 @@ import type { Readable, Writable } from "node:stream";
 import { lazy } from "../base/lazy.ts";
 import { Client } from "../runtime/client/client.ts";
 import { checkName } from "../runtime/definition.ts";
-import type { ClientPorts, Log, Stream, WorkerPorts } from "../runtime/ports.ts";
+import type { ClientPorts, Log, WorkerPorts } from "../runtime/ports.ts";
+import { chunkValue } from "../runtime/relay.ts";
+import type { ChosenRuns } from "../runtime/worker.ts";
 import type { ArchiveSummary } from "../store/archive/format.ts";
 import { systemClock } from "../store/clock.ts";
 import { databaseLocation, openDatabase } from "../store/open.ts";
@@ -14,6 +16,8 @@ import type { LocalWorkers, Watcher } from "./local-workers.ts";
 export interface DriveOptions extends Watcher {
   /** Hands the run's branches back and returns. */
   signal?: AbortSignal;
+  /** Gets the stream of a branch that was started with `streamModes`, whichever worker runs it. */
+  onChunk?(mode: string, value: unknown): void;
 }
 
 export interface WorkOptions {
@@ -22,6 +26,7 @@ export interface WorkOptions {
   leaseMs?: number;
   /** Work for this run alone. */
   runId?: string;
+  runs?: ChosenRuns;
   exitWhenIdle?: boolean;
   signal?: AbortSignal;
   log?: Log;
@@ -51,8 +56,6 @@ const loadCode: WorkerPorts["loadCode"] = async (ref, blobs) => {
 export class AppClient extends Client {
   readonly loadCode = loadCode;
   private local: Promise<LocalWorkers> | undefined;
-  private readonly streams = new Map<string, Stream>();
-  private readonly queueing = new Set<Promise<unknown>>();
 
   constructor(
     private readonly base: ClientPorts & { location: string },
@@ -69,23 +72,19 @@ export class AppClient extends Client {
   /** Works for the branch's run alone, in this process, until the branch has settled. */
   async drive(branch: string, options: DriveOptions = {}): Promise<Branch> {
     const { branchId, runId } = await this.status(branch);
+    const settled = new AbortController();
+    const streamed = options.onChunk && this.passChunks(branchId, options.onChunk, settled.signal);
+    streamed?.catch(() => {});
     try {
       return await (await this.localWorkers())
         .workWhile(runId, options, (ended) =>
           this.settled(branchId, options.signal ? AbortSignal.any([options.signal, ended]) : ended),
         )
-        .then((settled) => (options.signal?.aborted ? this.status(branchId) : settled));
+        .then((found) => (options.signal?.aborted ? this.status(branchId) : found));
     } finally {
-      this.streams.delete(branchId);
+      settled.abort();
+      await streamed;
     }
-  }
-
-  /** Has the stream get the chunks of the branch being queued, if a worker in this process runs it before `drive` ends. */
-  async streaming(queued: Promise<Branch>, stream: Stream): Promise<Branch> {
-    const registered = queued.then((branch) => this.streams.set(branch.branchId, stream));
-    this.queueing.add(registered);
-    await registered.finally(() => this.queueing.delete(registered));
-    return queued;
   }
 
   /** Works for every run until the signal fires. */
@@ -112,13 +111,19 @@ export class AppClient extends Client {
     await this.base.database.close();
   }
 
+  private async passChunks(
+    branchId: string,
+    take: NonNullable<DriveOptions["onChunk"]>,
+    drain: AbortSignal,
+  ): Promise<void> {
+    for await (const page of this.chunks(branchId, { drain })) {
+      for (const chunk of page) take(chunk.mode, await chunkValue(chunk));
+    }
+  }
+
   private localWorkers(): Promise<LocalWorkers> {
-    const streamOf = async (branchId: string): Promise<Stream | undefined> => {
-      await Promise.allSettled(this.queueing);
-      return this.streams.get(branchId);
-    };
     this.local ??= import("./local-workers.ts").then(
-      ({ LocalWorkers }) => new LocalWorkers({ ...this.base, loadCode }, streamOf),
+      ({ LocalWorkers }) => new LocalWorkers({ ...this.base, loadCode }),
     );
     return this.local;
   }

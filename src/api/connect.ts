@@ -73,7 +73,7 @@ export function clientOver(openClient: () => Promise<AppClient>): Client {
   async function start(
     file: string | URL,
     input: unknown,
-    options: RunOptions & { loadFirst?: boolean } = {},
+    options: RunOptions & { loadFirst?: boolean; streamModes?: readonly string[] } = {},
   ): Promise<Branch> {
     const { startWorkflow } = await starting();
     return startWorkflow(await open(), file instanceof URL ? fileURLToPath(file) : file, input, options);
@@ -90,9 +90,9 @@ export function clientOver(openClient: () => Promise<AppClient>): Client {
       const emitter = new EventEmitter().on("error", () => {});
       const chunks = on(emitter, "chunk") as AsyncIterable<[Chunk]>;
       const send = (mode: string, data: unknown): void => void emitter.emit("chunk", { mode, data });
-      (await open())
-        .streaming(start(file, input, { ...options, loadFirst: true }), { modes, send })
-        .then(({ branchId }) => drive(branchId, options))
+      const client = await open();
+      start(file, input, { ...options, streamModes: modes, loadFirst: true })
+        .then(({ branchId }) => client.drive(branchId, { signal: options.signal, onChunk: send }))
         .then(
           (branch) => send("end", branch),
           (error: unknown) => emitter.emit("error", error),

@@ -1,4 +1,4 @@
-import type { Log, Stream } from "../runtime/ports.ts";
+import type { Log } from "../runtime/ports.ts";
 import { runWorker, type WorkerOptions } from "../runtime/worker.ts";
 import { removeLeftovers } from "../sandbox/leftovers.ts";
 import { HeartbeatKeeper } from "./heartbeat/keeper.ts";
@@ -25,10 +25,7 @@ export class LocalWorkers {
   private readonly running = new Map<AbortController, Promise<void>>();
   private sweptAt = Number.NEGATIVE_INFINITY;
 
-  constructor(
-    private readonly base: Parameters<typeof workerPorts>[0],
-    private readonly streamOf: (branchId: string) => Promise<Stream | undefined>,
-  ) {
+  constructor(private readonly base: Parameters<typeof workerPorts>[0]) {
     this.keeper = new HeartbeatKeeper(base.location);
   }
 
@@ -39,9 +36,7 @@ export class LocalWorkers {
     if (signal?.aborted) stop();
     const sweeping = setInterval(() => void this.sweep(log), SWEEP_EVERY_MS).unref();
     const ports = workerPorts(this.base, this.keeper, log);
-    const done = this.sweep(log).then(() =>
-      runWorker(ports, { ...options, streamOf: this.streamOf, signal: stopper.signal }),
-    );
+    const done = this.sweep(log).then(() => runWorker(ports, { ...options, signal: stopper.signal }));
     this.running.set(stopper, done);
     try {
       await done;

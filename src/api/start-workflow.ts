@@ -34,6 +34,7 @@ export interface RunOptions {
 interface LoadOptions {
   /** Runs the file's top level now, so that a broken one is refused before anything is queued. */
   loadFirst?: boolean;
+  streamModes?: readonly string[];
   note?(text: string): void;
 }
 
@@ -103,6 +104,7 @@ async function startRun(
     config,
     fresh,
     stepTimeoutMs,
+    streamModes: options.streamModes,
     runName: options.thread ?? options.runName,
   };
   if (options.workspace !== undefined)
@@ -144,7 +146,7 @@ export async function startWorkflow(
       ...options,
       held: specOf(last).workflow,
     });
-    return client.nextTurn(last.id, { input, config, workflow });
+    return client.nextTurn(last.id, { input, config, workflow, streamModes: options.streamModes });
   }
   return startRun(client, file, input, options).catch((error: unknown) => {
     // Another first turn got there first.

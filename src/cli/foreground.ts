@@ -11,6 +11,7 @@ import { PRESENTERS } from "./presenters.ts";
 export interface ForegroundOptions {
   detach?: boolean;
   concurrency?: number;
+  onChunk?(mode: string, value: unknown): void;
 }
 
 /** How the CLI shows a built-in workflow, whichever command drives it: `loop`, `fork`, `resume` or `answer`. */
@@ -51,7 +52,7 @@ async function work(
   cli: Cli,
   branches: Branch[],
   presenter: Presenter | undefined,
-  concurrency?: number,
+  { concurrency, onChunk }: ForegroundOptions,
 ): Promise<Branch[] | undefined> {
   const { output } = cli;
   const client = await cli.client();
@@ -73,7 +74,7 @@ async function work(
   try {
     const onProgress = (_branchId: string, text: string): void => output.status(text);
     const settled = await Promise.all(
-      branches.map(({ branchId }) => client.drive(branchId, { concurrency, signal, log, onProgress })),
+      branches.map(({ branchId }) => client.drive(branchId, { concurrency, signal, log, onProgress, onChunk })),
     );
     return signal.aborted ? undefined : settled;
   } finally {
@@ -131,7 +132,7 @@ export async function foreground(
   }
 
   const presenter = Object.hasOwn(PRESENTERS, first.workflow) ? await PRESENTERS[first.workflow]?.() : undefined;
-  const settled = await work(cli, branches, presenter, options.concurrency);
+  const settled = await work(cli, branches, presenter, options);
   if (!settled) {
     const client = await cli.client();
     const now = await Promise.all(branches.map(({ branchId }) => client.status(branchId)));

@@ -22,13 +22,15 @@ import type { Store } from "../store/store.ts";
 import { StateTree } from "../store/values/state-tree.ts";
 import type { WorkingCopy } from "../workspace/working-copy.ts";
 import { type BranchInput, type BranchSpec, specOf } from "./definition.ts";
-import type { Heartbeat, LoadedCode, Observer, Stream, WorkerPorts } from "./ports.ts";
+import type { Heartbeat, LoadedCode, Observer, WorkerPorts } from "./ports.ts";
+import type { ChunkWriter, Stream } from "./relay.ts";
 
 /** What a worker gives each of its branches. */
 export interface Surroundings {
   ports: WorkerPorts;
   store: Store;
   heartbeat: Heartbeat;
+  chunks: ChunkWriter;
   observer: Observer;
   leaseMs: number;
 }
@@ -124,7 +126,9 @@ export class ClaimedBranch {
     );
     this.input = input as BranchInput;
     this.answers = answers;
-    this.stream = await this.around.observer.streamOf?.(this.row.id);
+    // A fork has its parent's input, but not its reader.
+    const modes = this.row.parent_id === null ? this.input.streamModes : undefined;
+    this.stream = modes && this.around.chunks.open(this.lease, modes);
     this.state = new StateTree(this.blobs.packer, state);
     this.hasPendingEdits = state.pending.length > 0 || this.spec.restartsWhole === true;
     this.tree = state.workspace ?? this.spec.workspace ?? null;
@@ -192,6 +196,7 @@ export class ClaimedBranch {
   /** Ends the lease and commits nothing else, whatever became of earlier commits. */
   async abandon(outcome: Outcome): Promise<void> {
     await this.queue.catch(() => {});
+    await this.stream?.flush();
     await this.write({ id: `${this.lease.fence}:end`, outcome });
   }
 
@@ -267,6 +272,8 @@ export class ClaimedBranch {
     const id = `${this.lease.fence}:${++this.commits}`;
     const { leaseMs } = this.around;
     const change = { id, after: this.standing, leaseMs, entries, absorbs, pendingEdits, children, outcome };
+    // Or a crash would lose chunks of a step that never runs again.
+    if (this.stream) await this.stream.flush();
     await this.blobs.saveWith((blobs) => this.write({ ...change, blobs }));
     this.standing = standingAfter(this.standing, change);
     this.hasPendingEdits = pendingEdits !== undefined || (this.hasPendingEdits && !absorbs);

@@ -3,6 +3,7 @@ import type { BlobReader, Blobs } from "../store/blobs.ts";
 import type { EventQuery } from "../store/operations/events.ts";
 import type { Page } from "../store/operations/look.ts";
 import type { Branch, BranchSummary, Checkpoint, Event, Item, Run, SpendCap, WorkerRecord } from "../store/records.ts";
+import type { FollowOptions, StreamChunk } from "./relay.ts";
 
 export type { EventQuery, Page };
 
@@ -32,6 +33,8 @@ export interface Reader {
   history(branch: string, types?: readonly string[]): Promise<Event[]>;
   /** Every event past `after`, once and in order, until the signal fires. Reads only as fast as it is consumed. */
   follow(run: string, options?: { after?: number; signal?: AbortSignal }): AsyncIterable<Event>;
+  /** The stream of a branch that was started with `streamModes`, a page at a time. It takes a whole id. */
+  chunks(branchId: string, options?: FollowOptions): AsyncIterable<StreamChunk[]>;
   blobsOf(runId: string): BlobReader;
   item(namespace: readonly string[], key: string): Promise<Item | undefined>;
   /** The items in and below a namespace. */
@@ -67,6 +70,8 @@ export interface StartRequest extends Partial<SpendCap> {
   sandbox?: SandboxSpec;
   /** A graph's `configurable` values. */
   config?: Record<string, unknown>;
+  /** LangGraph's stream modes, whose chunks any worker then stores for `chunks` to read. */
+  streamModes?: readonly string[];
   stepTimeoutMs?: number;
   /** How many of the run's branches may run at once, over all workers. */
   maxRunning?: number;
@@ -104,7 +109,7 @@ export interface Control extends Reader {
   /** Queues the next turn after the newest branch of `thread`'s line. */
   nextTurn(
     thread: string,
-    request: Pick<StartRequest, "input" | "config"> & { workflow?: WorkflowRef },
+    request: Pick<StartRequest, "input" | "config" | "streamModes"> & { workflow?: WorkflowRef },
   ): Promise<Branch>;
   fork(checkpoint: string, request?: ForkRequest): Promise<Branch[]>;
   /** Wakes a paused branch and its paused children, or gives a failed one a successor. Gives the branch to follow. */

@@ -23,6 +23,8 @@ export interface BranchSpec {
 export interface BranchInput {
   input: unknown;
   config: Record<string, unknown>;
+  /** Set if somebody reads its stream. */
+  streamModes?: readonly string[];
 }
 
 /** Raise the number when bundles stored from then on could not be loaded by earlier workers. */
@@ -64,7 +66,7 @@ export function define(spec: BranchSpec, input: string): Definition {
   };
 }
 
-export const packInput = (packer: Packer, { input, config }: BranchInput): string => packer.text({ input, config }, "");
+export const packInput = (packer: Packer, input: BranchInput): string => packer.text(input, "");
 
 /** What a branch that starts from another's checkpoint inherits of its children. */
 export function inheritanceFrom(source: { scope: string; spec: string }, step: number): Inheritance[] {

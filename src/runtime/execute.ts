@@ -52,7 +52,7 @@ async function conclude(branch: ClaimedBranch, ending: Ending): Promise<Outcome>
     "result" in ending
       ? { status: "completed", result: packer.text(ending.result, "result") }
       : { status: "waiting", ...waitFor(ending.needs, packer) };
-  await branch.stageChanges("result" in ending ? "end" : "wait", "result" in ending ? [] : ending.next);
+  await branch.stageChanges("result" in ending ? "end" : "wait", ending.next ?? []);
   await branch.finish(outcome);
   return outcome;
 }

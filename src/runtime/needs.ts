@@ -9,8 +9,8 @@ export type Need =
   | { reason: "children"; lines: string[] }
   | { reason: "timer"; wakeAt: number };
 
-/** How a workflow's run on a worker ends, unless it throws. `next` names what waits. */
-export type Ending = { result: unknown } | { needs: Need[]; next: readonly string[] };
+/** How a workflow's run on a worker ends, unless it throws. `next` names what waits, or what a served turn left undone. */
+export type Ending = { result: unknown; next?: readonly string[] } | { needs: Need[]; next: readonly string[] };
 
 /** The reason shown is the one that a person can do most about. */
 const BY_URGENCY: readonly WaitReason[] = ["credentials", "spend_cap", "outage", "answer", "children", "timer"];

@@ -57,11 +57,4 @@ export interface WorkerPorts extends ClientPorts {
 /** Passing output for whoever watches in this process. None of it is stored. */
 export interface Observer {
   onProgress?(branchId: string, text: string): void;
-  streamOf?(branchId: string): Promise<Stream | undefined>;
-}
-
-/** Gets the chunks of LangGraph's stream `modes`, and `retry` when a step starts again. */
-export interface Stream {
-  modes: readonly string[];
-  send(mode: string, chunk: unknown): void;
 }

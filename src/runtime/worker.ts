@@ -18,6 +18,7 @@ import { needsOf, USER_CODE } from "./definition.ts";
 import { Doorbell } from "./doorbell.ts";
 import { execute } from "./execute.ts";
 import type { Observer, WorkerPorts } from "./ports.ts";
+import { ChunkWriter } from "./relay.ts";
 
 export const DEFAULT_LEASE_MS = 15_000;
 export const DEFAULT_CONCURRENCY = 16;
@@ -27,12 +28,23 @@ const CONTENDED_POLL_MS = 20;
 /** How long a worker that is asked to stop keeps trying to reach the database. */
 const SHUTDOWN_PATIENCE_MS = 3_000;
 
+/** What `WorkerRecord.runId` says of a worker with `ChosenRuns`, so that nobody counts on it for another run. */
+const CHOSEN_RUNS = "server";
+
+export interface ChosenRuns {
+  readonly ids: readonly string[];
+  /** `ring` is called when they have changed, or one has new work. Gives the way to stop listening. */
+  listen(ring: () => void): () => void;
+}
+
 export interface WorkerOptions extends Observer {
   workerId?: string;
   concurrency?: number;
   leaseMs?: number;
   /** Work for this run alone. */
   runId?: string;
+  /** Work for these runs alone, which change as it goes. */
+  runs?: ChosenRuns;
   exitWhenIdle?: boolean;
   /** How often to look for work and for lost leases, hints or not. */
   pollMs?: number;
@@ -58,7 +70,15 @@ class Worker {
     const { hostname, pid, process } = ports.host;
     const { concurrency = DEFAULT_CONCURRENCY, leaseMs = DEFAULT_LEASE_MS, runId } = options;
     const workerId = options.workerId ?? `${hostname}-${pid}-${ports.random.id().slice(0, 4)}`;
-    this.identity = { workerId, hostname, pid, process, concurrency, leaseMs, runId };
+    this.identity = {
+      workerId,
+      hostname,
+      pid,
+      process,
+      concurrency,
+      leaseMs,
+      runId: options.runs ? CHOSEN_RUNS : runId,
+    };
     const builtins = ports.builtins.map(({ name, version }) => needsOf({ builtin: name, version }));
     this.appetite = { knows: [USER_CODE, ...builtins], runId };
     this.pollMs = options.pollMs ?? DEFAULT_POLL_MS;
@@ -73,7 +93,8 @@ class Worker {
   async run(): Promise<void> {
     const { ports, options, identity, store } = this;
     const heartbeat = ports.startHeartbeat(identity);
-    const around: Surroundings = { ports, store, heartbeat, observer: options, leaseMs: identity.leaseMs };
+    const chunks = new ChunkWriter(store, ports.clock, ports.log);
+    const around: Surroundings = { ports, store, heartbeat, chunks, observer: options, leaseMs: identity.leaseMs };
     let callOffGivingUp: (() => void) | undefined;
     const beginShutdown = (): void => {
       callOffGivingUp ??= ports.clock.after(SHUTDOWN_PATIENCE_MS, () => this.giveUp.abort());
@@ -82,8 +103,9 @@ class Worker {
     };
     options.signal?.addEventListener("abort", beginShutdown);
     const stopListening = ports.database.listen((runId) => {
-      if (identity.runId === undefined || identity.runId === runId) this.bell.ring();
+      if ((options.runId ?? runId) === runId) this.bell.ring();
     });
+    const stopChoosing = options.runs?.listen(this.bell.ring);
     try {
       await store.write(registerWorker, identity);
       await this.reconcile();
@@ -94,6 +116,7 @@ class Worker {
     } finally {
       beginShutdown();
       stopListening();
+      stopChoosing?.();
       options.signal?.removeEventListener("abort", beginShutdown);
       await Promise.all(this.active.values());
       await heartbeat.stop();
@@ -148,7 +171,7 @@ class Worker {
     const room = this.identity.concurrency - branches.length;
     if (room <= 0 || branches.some((branch) => branch.row.crashes >= SUSPECT_CRASHES && !branch.hasCommitted))
       return [];
-    const found = await this.store.read(findWork, this.appetite, room);
+    const found = await this.store.read(findWork, { ...this.appetite, among: this.options.runs?.ids }, room);
     const suspect = found.find((candidate) => candidate.crashes >= SUSPECT_CRASHES);
     for (const branch of branches) branch.makeWay = suspect !== undefined;
     if (!suspect) return found;

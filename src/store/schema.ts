@@ -17,6 +17,12 @@ export const TABLES = [
   "items",
   "workers",
   "pruned_runs",
+  "chunks",
+  "threads",
+  "thread_labels",
+  "turns",
+  "assistants",
+  "assistant_versions",
 ] as const;
 
 /**
@@ -216,6 +222,59 @@ UPDATE pending_edits SET edits = seal(edits);
 UPDATE answers SET value = seal(value);
 UPDATE events SET data = seal(data);
 UPDATE items SET value = seal(value);
+
+CREATE TABLE chunks (
+  branch_id {key} NOT NULL,
+  position BIGINT NOT NULL,
+  size BIGINT NOT NULL,
+  at BIGINT NOT NULL,
+  lines TEXT NOT NULL,
+  PRIMARY KEY (branch_id, position)
+);
+
+CREATE TABLE threads (
+  id {key} NOT NULL PRIMARY KEY,
+  run_id {key} NOT NULL UNIQUE,
+  temporary BIGINT NOT NULL,
+  metadata TEXT NOT NULL,
+  config TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  updated_at BIGINT NOT NULL
+);
+CREATE INDEX threads_by_creation ON threads (temporary, created_at, id);
+CREATE INDEX threads_by_update ON threads (temporary, updated_at, id);
+
+CREATE TABLE thread_labels (
+  label {key} NOT NULL,
+  thread_id {key} NOT NULL,
+  PRIMARY KEY (label, thread_id)
+) {clustered};
+CREATE INDEX thread_labels_by_thread ON thread_labels (thread_id);
+
+CREATE TABLE turns (
+  id {key} NOT NULL PRIMARY KEY,
+  thread_id {key} NOT NULL,
+  branch_id {key} NOT NULL UNIQUE,
+  discarded BIGINT NOT NULL,
+  fields TEXT
+);
+CREATE INDEX turns_by_thread ON turns (thread_id);
+
+CREATE TABLE assistants (
+  id {key} NOT NULL PRIMARY KEY,
+  version BIGINT NOT NULL,
+  created_at BIGINT NOT NULL,
+  updated_at BIGINT NOT NULL
+);
+
+CREATE TABLE assistant_versions (
+  id {key} NOT NULL,
+  version BIGINT NOT NULL,
+  token TEXT NOT NULL,
+  fields TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  PRIMARY KEY (id, version)
+);
 
 CREATE INDEX forks_by_name ON branches (name) WHERE kind = 'fork';
 

@@ -85,6 +85,8 @@ test("an archive has every column of the store, but for those that belong to one
   const local = /^(position|run_id|queue_rank|owner|owner_process|lease_expires_at|last_commit|crashes|wake_at)$/;
   // Reservations are in the run's spend already, and holds follow from its blobs.
   const notOfRun = ["pruned_runs", "schema_version", "items", "workers", "reservations", "holds"];
+  // What a server knows of a thread stays with that server.
+  notOfRun.push("chunks", "threads", "thread_labels", "turns", "assistants", "assistant_versions");
 
   for (const table of TABLES.filter((name) => !notOfRun.includes(name))) {
     const stored = sqlite.pragma(`table_info(${table})`).map(({ name }) => name);

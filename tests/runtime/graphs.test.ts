@@ -260,9 +260,9 @@ describe.each(STORES)("LangGraph graphs on %s", (store) => {
     const graph = single(node, { retryPolicy: { initialInterval: 1, jitter: false, logWarning: false } });
     const { start, drive, client } = await runtime(context, store, { graph });
     const chunks = [];
-    const done = await drive(
-      client.streaming(start("graph", {}), { modes: ["custom"], send: (...chunk) => chunks.push(chunk) }),
-    );
+    const done = await drive(start("graph", {}, { streamModes: ["custom"] }), {
+      onChunk: (...chunk) => chunks.push(chunk),
+    });
     expect(chunks).toEqual([
       ["custom", "token 1"],
       ["retry", { step: "only", attempt: 2 }],
@@ -297,10 +297,10 @@ test("a model in a subgraph streams its tokens once, and only the outer graph's 
     "outer",
     around("inner", async ({ messages }) => ({ messages: await model.invoke(messages) })),
   );
-  const { start, drive, client } = await runtime(context, "sqlite", { graph });
+  const { start, drive } = await runtime(context, "sqlite", { graph });
   const seen = [];
   const send = (mode, chunk) => seen.push(mode === "messages" ? chunk[0].text : Object.keys(chunk));
-  await drive(client.streaming(start("graph", { messages: ["hi"] }), { modes: ["messages", "updates"], send }));
+  await drive(start("graph", { messages: ["hi"] }, { streamModes: ["messages", "updates"] }), { onChunk: send });
   expect(seen).toEqual(["a", "b", "c", ["outer"]]);
 });
 

@@ -56,9 +56,10 @@ export const runCommand = new Command("run")
         ...options,
         config,
         stepTimeoutMs: options.stepTimeout ? Math.ceil(options.stepTimeout * 1000) : undefined,
+        streamModes: stream?.modes,
         loadFirst: !options.detach,
         note: (text) => cli.output.note(text),
       });
-      await foreground(cli, await (stream ? client.streaming(queued, stream) : queued), options);
+      await foreground(cli, await queued, { ...options, onChunk: stream?.print });
     }),
   );

@@ -42,6 +42,8 @@ const defaultName = (workflow: string, runId: string): string =>
 const fits = (requestId: string, given: string | undefined): boolean =>
   given === undefined || (/^[0-9a-f]{32}$/.test(requestId) && requestId.startsWith(given));
 
+const streamed = ({ streamModes }: Pick<StartRequest, "streamModes">): object => (streamModes ? { streamModes } : {});
+
 /** Everything that changes the store from outside a worker. Ids are made before each write, which makes a retry harmless. */
 export class Client extends StoreReader implements Control {
   private readonly additions = new Map<string, RunBlobs>();
@@ -72,7 +74,7 @@ export class Client extends StoreReader implements Control {
       typeof request.workflow === "string" ? builtinRef(this.ports.builtins, request.workflow) : request.workflow;
     const rootId = this.ports.random.id();
     const spec = { workflow, turn: rootId, inherits: [], workspace, sandbox, stepTimeoutMs };
-    const root = define(spec, packInput(blobs.packer, { input, config }));
+    const root = define(spec, packInput(blobs.packer, { input, config, ...streamed(request) }));
     const name = request.runName ?? defaultName(root.workflow, id);
     checkName(name, "run name");
     const run = { id, name, fresh, maxRunning, maxCostUsd, maxTokens, rootId, root };
@@ -94,7 +96,7 @@ export class Client extends StoreReader implements Control {
     const spec = { ...specOf(last), turn: id, inherits: [], ...(request.workflow && { workflow: request.workflow }) };
     const config = request.config ?? (await this.inputOf(last)).config;
     const blobs = this.additionsTo(last.run_id);
-    const definition = define(spec, packInput(blobs.packer, { input: request.input, config }));
+    const definition = define(spec, packInput(blobs.packer, { input: request.input, config, ...streamed(request) }));
     await this.save(last.run_id, blobs, (rows) => this.store.write(queueTurn, last, id, definition, rows));
     return this.branchById(id);
   }

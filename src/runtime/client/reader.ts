@@ -24,11 +24,14 @@ import type { EventQuery, Page, Reader } from "../client-api.ts";
 import type { BranchInput } from "../definition.ts";
 import { Doorbell } from "../doorbell.ts";
 import { viewOf } from "../mods.ts";
+import { ChunkReader, type FollowOptions, type StreamChunk } from "../relay.ts";
 
 const EVENTS_PER_PAGE = 500;
 const POLL_MS = 200;
 
 export class StoreReader implements Reader {
+  private relay: ChunkReader | undefined;
+
   constructor(
     readonly store: Store,
     protected readonly clock: Clock,
@@ -104,6 +107,11 @@ export class StoreReader implements Reader {
         full = page.length === EVENTS_PER_PAGE;
       }
     }
+  }
+
+  chunks(branchId: string, options?: FollowOptions): AsyncIterable<StreamChunk[]> {
+    this.relay ??= new ChunkReader(this.store, this.clock);
+    return this.relay.follow(branchId, options);
   }
 
   blobsOf(runId: string): BlobReader {

@@ -1,4 +1,5 @@
 import { isDeltaSnapshot } from "@langchain/langgraph-checkpoint";
+import { GRAPH_CHECKPOINT, type GraphCheckpointName } from "../../store/operations/thread-history.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
 import {
   GraphState,
@@ -23,6 +24,8 @@ export interface ThreadOptions {
   keepsHistory?: boolean;
   /** The functional API runs the user's code straight from the input checkpoint. */
   commitsInput?: boolean;
+  /** For a served turn, whose every checkpoint the API shows: it is named in the log, and gets this metadata. */
+  served?: Values;
   /** The task's writes are now part of the next commit. */
   onTaskSaved?(taskId: string): void;
   onProgress?(next: readonly string[]): void;
@@ -60,6 +63,7 @@ export class BranchThread {
     const values = options.keepsHistory ? givenValues : plainValues(givenValues);
     const keep = options.keepsHistory === true || needsEarlierWrites(given);
     const absorbed = (task: FinishedTask): boolean => !keep && task.namespace === namespace && task.id !== given.id;
+    if (options.served) this.keepFinished(namespace, this.fresh.filter(absorbed));
     this.takeFresh(absorbed);
     this.interrupted = this.interrupted.filter((task) => !absorbed(task));
     const wrote =
@@ -68,7 +72,7 @@ export class BranchThread {
         : [...new Set(state.nextOf(namespace))];
     const next = nextNodes(values);
     if (!options.keepsHistory) state.dropFinishedSubgraphs(namespace);
-    state.put(namespace, { ...given, next, wrote }, values, keep);
+    state.put(namespace, { ...given, metadata: { ...options.served, ...given.metadata }, next, wrote }, values, keep);
     if (namespace === ROOT) {
       branch.state.set(["turn"], branch.spec.turn);
       this.failing = false;
@@ -76,9 +80,14 @@ export class BranchThread {
 
     const shown = this.nextIn(namespace);
     options.onProgress?.(shown);
-    const isInput = next[0] === START && !options.keepsHistory && !(options.commitsInput && namespace === ROOT);
+    const isInput =
+      next[0] === START && !options.keepsHistory && !options.served && !(options.commitsInput && namespace === ROOT);
     if (isInput || (branch.hasWorkspace && !this.isQuiet(given))) return;
     const label = given.metadata.source === "update" ? "update" : qualified(namespace, wrote).join(", ");
+    if (options.served) {
+      const name: GraphCheckpointName = { namespace, id: given.id, parent_id: given.parentId ?? null };
+      branch.absorb({ events: [{ type: GRAPH_CHECKPOINT, data: JSON.stringify(name) }], children: [] });
+    }
     this.saving = branch.checkpoint(label.replaceAll(START, "start") || "start", shown);
     await this.saving;
   }
@@ -132,6 +141,12 @@ export class BranchThread {
   async clear(): Promise<void> {
     for (const area of ["graph", "earlier", "writes", "at"]) this.branch.state.remove([area]);
     await this.branch.checkpoint("cleared", []);
+  }
+
+  private keepFinished(namespace: string, tasks: readonly FinishedTask[]): void {
+    const finished = this.state.writes(namespace);
+    for (const { taskId, path, writes } of tasks) finished[taskId] = { path, writes };
+    this.branch.state.set(["finished", namespace], finished);
   }
 
   private takeFresh(isAbsorbed: (task: FinishedTask) => boolean = () => false): void {

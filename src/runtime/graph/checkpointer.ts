@@ -47,6 +47,33 @@ function orderedWrites(state: GraphState, namespace: string, id: string): Checkp
     .map(({ taskId, write }) => [taskId, write[1], write[2]]);
 }
 
+/** A checkpoint that the state holds, as LangGraph takes it. Without an id, the namespace's newest. */
+export function tupleOf(
+  state: GraphState,
+  threadId: string,
+  namespace: string,
+  id: string | undefined,
+): CheckpointTuple | undefined {
+  const found = state.find(namespace, id);
+  if (!found) return undefined;
+  const { saved, values } = found;
+  const checkpoint = { ...saved.rest, id: saved.id, channel_values: values } as Checkpoint;
+  if (checkpoint.v < 4 && saved.parentId !== undefined) {
+    // Before version 4, sends were only pending writes of the parent.
+    const sends = orderedWrites(state, namespace, saved.parentId).filter((write) => write[1] === SENDS);
+    const versions = Object.values(checkpoint.channel_versions);
+    values[SENDS] = sends.map((write) => write[2]);
+    checkpoint.channel_versions[SENDS] = versions.length > 0 ? maxChannelVersion(...versions) : 1;
+  }
+  return {
+    config: configFor(threadId, namespace, saved.id),
+    checkpoint,
+    metadata: saved.metadata as CheckpointMetadata,
+    pendingWrites: orderedWrites(state, namespace, saved.id),
+    ...(saved.parentId !== undefined && { parentConfig: configFor(threadId, namespace, saved.parentId) }),
+  };
+}
+
 /** LangGraph's saver over a branch's state, so that each of its writes is a fenced commit. */
 export class Checkpointer extends BaseCheckpointSaver {
   constructor(private readonly threads: Threads) {
@@ -57,7 +84,7 @@ export class Checkpointer extends BaseCheckpointSaver {
     const threadId = config.configurable?.thread_id;
     if (threadId === undefined) return undefined;
     const { state } = await this.threads.open(threadId);
-    const tuple = this.tupleOf(state, threadId, namespaceOf(config), getCheckpointId(config) || undefined);
+    const tuple = tupleOf(state, threadId, namespaceOf(config), getCheckpointId(config) || undefined);
     // After any resume LangGraph would take a subgraph's last visit for this one, and skip its work.
     if (tuple && isOfEarlierVisit(tuple, config)) delete config.configurable?.__pregel_resuming;
     return tuple;
@@ -77,7 +104,7 @@ export class Checkpointer extends BaseCheckpointSaver {
         .filter((name) => onlyNamespace === undefined || name === onlyNamespace)) {
         for (const id of state.ids(namespace).reverse()) {
           if ((onlyId && id !== onlyId) || (beforeId && id >= beforeId)) continue;
-          const tuple = this.tupleOf(state, threadId, namespace, id);
+          const tuple = tupleOf(state, threadId, namespace, id);
           const metadata: Record<string, unknown> = tuple?.metadata ?? {};
           if (!tuple || Object.entries(filter ?? {}).some(([key, value]) => metadata[key] !== value)) continue;
           if (left-- <= 0) return;
@@ -118,31 +145,5 @@ export class Checkpointer extends BaseCheckpointSaver {
 
   async deleteThread(threadId: string): Promise<void> {
     await (await this.threads.open(threadId)).clear();
-  }
-
-  private tupleOf(
-    state: GraphState,
-    threadId: string,
-    namespace: string,
-    id: string | undefined,
-  ): CheckpointTuple | undefined {
-    const found = state.find(namespace, id);
-    if (!found) return undefined;
-    const { saved, values } = found;
-    const checkpoint = { ...saved.rest, id: saved.id, channel_values: values } as Checkpoint;
-    if (checkpoint.v < 4 && saved.parentId !== undefined) {
-      // Before version 4, sends were only pending writes of the parent.
-      const sends = orderedWrites(state, namespace, saved.parentId).filter((write) => write[1] === SENDS);
-      const versions = Object.values(checkpoint.channel_versions);
-      values[SENDS] = sends.map((write) => write[2]);
-      checkpoint.channel_versions[SENDS] = versions.length > 0 ? maxChannelVersion(...versions) : 1;
-    }
-    return {
-      config: configFor(threadId, namespace, saved.id),
-      checkpoint,
-      metadata: saved.metadata as CheckpointMetadata,
-      pendingWrites: orderedWrites(state, namespace, saved.id),
-      ...(saved.parentId !== undefined && { parentConfig: configFor(threadId, namespace, saved.parentId) }),
-    };
   }
 }

@@ -3,10 +3,12 @@ import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { GraphInterrupt, getConfig, InMemoryStore, type StreamMode } from "@langchain/langgraph";
 import { hashOf } from "../../base/hash.ts";
+import type { ItemChange } from "../../store/operations/items.ts";
 import { type HostContext, runningStep } from "../branch-context.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
 import { startDeadline } from "../deadline.ts";
 import type { Ending, Need } from "../needs.ts";
+import { ServedTurn, servedRequestOf } from "../served/turn.ts";
 import { contextOf, type Step } from "../step-context.ts";
 import { amend } from "./amend.ts";
 import { BranchThread } from "./branch-thread.ts";
@@ -60,13 +62,17 @@ class GraphRun {
     const { root } = topology;
     this.thread = new BranchThread(branch, {
       commitsInput: !root.builder,
+      served: servedRequestOf(branch)?.metadata,
       onTaskSaved: (taskId) => this.absorb(taskId),
       onProgress: (next) => this.restartDeadline(next),
     });
     this.graph = root.withConfig({}) as Graph;
     this.graph.checkpointer = new Checkpointer({ open: () => this.thread, ids: () => [branch.row.line_id] });
     // A store of another kind is durable already.
-    if (!root.store || root.store instanceof InMemoryStore) this.graph.store = new ItemStore(branch, root.store);
+    if (!root.store || root.store instanceof InMemoryStore) {
+      const access = { store: branch.around.store, write: (item: ItemChange) => branch.write({ item }) };
+      this.graph.store = new ItemStore(access, branch.code?.index ?? root.store?.indexConfig);
+    }
   }
 
   async run(): Promise<Ending> {
@@ -94,6 +100,8 @@ class GraphRun {
   private async advance(): Promise<Ending> {
     const { branch, thread, topology } = this;
     const config = { ...configOf(branch), signal: this.stopper.signal };
+    const served = servedRequestOf(branch);
+    if (served) return this.serve(new ServedTurn(branch, served, thread, this.graph, topology), config);
     const resuming = branch.state.get(["turn"]) === branch.spec.turn;
     if (resuming) checkNextNodes(topology, thread.state);
     // A new turn drops one that its predecessor never got to.
@@ -119,23 +127,43 @@ class GraphRun {
     return this.ending(config);
   }
 
-  private async stream(input: unknown, config: RunnableConfig, resuming: boolean): Promise<void> {
-    const { branch, graph } = this;
-    const { stream } = branch;
-    const open = resuming ? this.thread.questions().filter(({ id }) => id && branch.answers.has(id)) : [];
-    const chunks = await graph.stream(input as never, {
-      ...config,
-      recursionLimit: config.recursionLimit ?? graph.config?.recursionLimit ?? Number.MAX_SAFE_INTEGER,
+  private async serve(turn: ServedTurn, config: RunnableConfig): Promise<Ending> {
+    const { branch, thread, needs } = this;
+    branch.state.set(["kind"], "graph");
+    branch.state.set(["keys"], stateKeysOf(this.topology));
+    await turn.run((answers) => this.streamOptions(config, answers));
+    thread.collect({ withInterrupts: true });
+    if (needs.length === 0) return turn.ending(config);
+    for (const { step } of this.steps.values()) branch.absorb({ children: step.children });
+    return { needs, next: thread.next };
+  }
+
+  private streamOptions(config: RunnableConfig, answers: Values): RunnableConfig & { durability: "sync" } {
+    // An unset one would replace the graph's own.
+    const given = Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
+    return {
+      ...given,
       durability: "sync",
-      streamMode: (stream?.modes as StreamMode[] | undefined) ?? ["custom"],
-      subgraphs: true,
-      callbacks: stream || !graph.builder ? [this.taskWatcher()] : undefined,
+      callbacks: this.branch.stream || !this.graph.builder ? [this.taskWatcher()] : undefined,
       configurable: {
         ...config.configurable,
         // Subgraphs read their durability from here.
         __pregel_durability: "sync",
-        __pregel_resume_map: Object.fromEntries(open.map(({ id }) => [id, branch.answers.get(id as string)])),
+        __pregel_resume_map: answers,
       },
+    };
+  }
+
+  private async stream(input: unknown, config: RunnableConfig, resuming: boolean): Promise<void> {
+    const { branch, graph } = this;
+    const { stream } = branch;
+    const open = resuming ? this.thread.questions().filter(({ id }) => id && branch.answers.has(id)) : [];
+    const answers = Object.fromEntries(open.map(({ id }) => [id, branch.answers.get(id as string)]));
+    const chunks = await graph.stream(input as never, {
+      ...this.streamOptions(config, answers),
+      recursionLimit: config.recursionLimit ?? graph.config?.recursionLimit ?? Number.MAX_SAFE_INTEGER,
+      streamMode: (stream?.modes as StreamMode[] | undefined) ?? ["custom"],
+      subgraphs: true,
     });
     for await (const [namespace, mode, chunk] of chunks) {
       if (namespace.length === 0 || SUBGRAPH_MODES.includes(mode)) stream?.send(mode, chunk);

@@ -123,12 +123,17 @@ export class GraphState {
     for (const inner of this.namespaces()) {
       if (inner === namespace || !inner.includes(":")) continue;
       if (!this.tree.has(["graph", inner, "saved", "metadata", "parents", namespace])) continue;
-      for (const area of ["graph", "earlier", "writes"]) this.tree.remove([area, inner]);
+      for (const area of ["graph", "earlier", "writes", "finished"]) this.tree.remove([area, inner]);
     }
   }
 
   writes(namespace: string, id = this.idOf(namespace)): Record<string, TaskWrites> {
     return (id !== undefined && this.tree.get(["writes", namespace, id])) || {};
+  }
+
+  /** In a served thread, what the tasks of the checkpoint before the newest wrote. */
+  finished(namespace: string): Record<string, TaskWrites> {
+    return this.tree.get(["finished", namespace]) ?? {};
   }
 
   /** An ordinary write is kept as first given; a special one, with a negative index, is replaced. */

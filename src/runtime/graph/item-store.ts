@@ -1,13 +1,14 @@
 import {
   BaseStore,
+  type IndexConfig,
   InMemoryStore,
   type Item,
   type Operation,
   type OperationResults,
 } from "@langchain/langgraph-checkpoint";
-import { itemChange, listItems, listNamespaces, readItem } from "../../store/operations/items.ts";
+import { type ItemChange, itemChange, listItems, listNamespaces, readItem } from "../../store/operations/items.ts";
 import type { Item as StoredItem } from "../../store/records.ts";
-import type { ClaimedBranch } from "../claimed-branch.ts";
+import type { Store } from "../../store/store.ts";
 
 const toItem = ({ createdAt, updatedAt, ...item }: StoredItem): Item =>
   ({ ...item, createdAt: new Date(createdAt), updatedAt: new Date(updatedAt) }) as Item;
@@ -15,9 +16,10 @@ const toItem = ({ createdAt, updatedAt, ...item }: StoredItem): Item =>
 /** `config.store`, kept in the database. Filters and ranking are LangGraph's own, run over the items under the prefix. */
 export class ItemStore extends BaseStore {
   constructor(
-    private readonly branch: ClaimedBranch,
-    /** The in-memory store that the graph was compiled with, whose embeddings rank a search. */
-    private readonly replaced: InMemoryStore | undefined,
+    /** A worker writes under its fence, and the server directly. */
+    private readonly access: { store: Store; write(item: ItemChange): Promise<unknown> },
+    /** The embeddings that rank a search. */
+    private readonly index: IndexConfig | undefined,
   ) {
     super();
   }
@@ -29,9 +31,9 @@ export class ItemStore extends BaseStore {
   }
 
   private async perform(operation: Operation): Promise<unknown> {
-    const { store } = this.branch.around;
+    const { store } = this.access;
     if ("value" in operation) {
-      await this.branch.write({ item: itemChange(operation.namespace, operation.key, operation.value ?? undefined) });
+      await this.access.write(itemChange(operation.namespace, operation.key, operation.value ?? undefined));
       return undefined;
     }
     if ("key" in operation) {
@@ -46,7 +48,7 @@ export class ItemStore extends BaseStore {
     const { namespacePrefix, filter, query, limit = 10, offset } = operation;
     if (!filter && !query) return (await store.read(listItems, namespacePrefix, { limit, offset })).map(toItem);
     const items = (await store.read(listItems, namespacePrefix)).map(toItem);
-    const scratch = new InMemoryStore({ index: query ? this.replaced?.indexConfig : undefined });
+    const scratch = new InMemoryStore({ index: query ? this.index : undefined });
     await scratch.batch(items.map(({ namespace, key, value }) => ({ namespace, key, value })));
     const idOf = ({ namespace, key }: Item): string => JSON.stringify([namespace, key]);
     const byId = new Map(items.map((item) => [idOf(item), item]));

@@ -11,6 +11,8 @@ export interface Appetite {
   knows: readonly string[];
   /** Set for a worker that serves one run. */
   runId: string | undefined;
+  /** Set for a server's worker, which serves the runs that its callers have queued work in. */
+  among?: readonly string[];
 }
 
 export interface Candidate {
@@ -37,8 +39,9 @@ export interface Claimed {
 }
 
 /** Looks for work without taking a lock, so that an idle worker writes nothing. Takeovers come first. */
-export function* findWork({ knows, runId }: Appetite, limit: number): Tx<Candidate[]> {
+export function* findWork({ knows, runId, among }: Appetite, limit: number): Tx<Candidate[]> {
   const [needs, only] = [list(knows), runId ?? ""];
+  const [which, runs] = [among ? "some" : "any", list(among ?? [])];
   const due = yield* all<Candidate>`
     SELECT id, run_id, crashes FROM (
       SELECT id, run_id, crashes + 1 AS crashes, needs, position FROM branches
@@ -47,12 +50,14 @@ export function* findWork({ knows, runId }: Appetite, limit: number): Tx<Candida
       SELECT id, run_id, crashes, needs, position FROM branches WHERE wake_at <= (SELECT {now})
     ) due
     WHERE needs IN (SELECT value FROM json_each(${needs})) AND ${only} IN ('', run_id)
+      AND (${which} = 'any' OR run_id IN (SELECT value FROM json_each(${runs})))
     ORDER BY position LIMIT ${limit}`;
   const queued =
     runId === undefined
       ? yield* all<Candidate>`
         SELECT id, run_id, crashes FROM branches
         WHERE queue_rank IS NOT NULL AND needs IN (SELECT value FROM json_each(${needs}))
+          AND (${which} = 'any' OR run_id IN (SELECT value FROM json_each(${runs})))
           AND run_id NOT IN (
             SELECT r.id FROM branches b JOIN runs r ON r.id = b.run_id WHERE b.status = 'running'
             GROUP BY r.id, r.max_running HAVING count(*) >= r.max_running)

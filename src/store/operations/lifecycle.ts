@@ -90,13 +90,20 @@ export function* firstLive(lineId: string): Tx<BranchRow | undefined> {
     SELECT * FROM branches WHERE line_id = ${lineId} AND ended_at IS NULL ORDER BY position LIMIT 1`;
 }
 
-/** Lets the oldest queued turn begin, from the last checkpoint of the turns before it. */
+/** Where the turns before `position` left their line. A served turn counts if it made a checkpoint and was not discarded. */
+export function* lastHead(lineId: string, position: number): Tx<Pick<BranchRow, "head_id" | "head_step"> | undefined> {
+  return yield* one<Pick<BranchRow, "head_id" | "head_step">>`
+    SELECT head_id, head_step FROM branches b
+    WHERE line_id = ${lineId} AND position < ${position} AND head_id IS NOT NULL AND NOT EXISTS (
+      SELECT 1 FROM turns t WHERE t.branch_id = b.id AND (t.discarded = 1 OR b.head_id = b.base_id))
+    ORDER BY position DESC LIMIT 1`;
+}
+
+/** Lets the oldest queued turn begin, from the last checkpoint of the turns before it unless it names its own. */
 export function* startNextTurn(run: LockedRun, lineId: string): Tx<void> {
   const turn = yield* firstLive(lineId);
   if (turn?.status !== "created" || turn.queue_rank !== null) return;
-  const base = yield* one<Pick<BranchRow, "head_id" | "head_step">>`
-    SELECT head_id, head_step FROM branches
-    WHERE line_id = ${lineId} AND position < ${turn.position} AND head_id IS NOT NULL ORDER BY position DESC LIMIT 1`;
+  const base = turn.base_id === null && (yield* lastHead(lineId, turn.position));
   if (base) {
     yield sql`
       UPDATE branches SET base_id = ${base.head_id}, head_id = ${base.head_id}, head_step = ${base.head_step}

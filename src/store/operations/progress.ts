@@ -1,5 +1,5 @@
 import { isEnded, needsPerson } from "../records.ts";
-import { all, type Tx } from "../sql.ts";
+import { all, list, type Tx } from "../sql.ts";
 import { firstLive } from "./lifecycle.ts";
 import { type BranchRow, branchRow } from "./rows.ts";
 
@@ -31,4 +31,15 @@ export function* heldUpBy(branchId: string): Tx<Holdup> {
     ORDER BY position`;
   const moving = involved.some((row) => row.status !== "waiting" || (row.wake_at !== null && !waitsForPerson(row)));
   return { branch, moving, blockers: involved.filter(waitsForPerson) };
+}
+
+/** Those of the branches that workers alone can still move on. */
+export function* movingBranches(ids: readonly string[]): Tx<string[]> {
+  const live = yield* all<Pick<BranchRow, "id" | "status" | "queue_rank">>`
+    SELECT id, status, queue_rank FROM branches WHERE id IN (SELECT value FROM json_each(${list(ids)})) AND ended_at IS NULL`;
+  const moving: string[] = [];
+  for (const { id, status, queue_rank } of live) {
+    if (status === "running" || queue_rank !== null || (yield* heldUpBy(id)).moving) moving.push(id);
+  }
+  return moving;
 }

@@ -1,4 +1,5 @@
 import { all, list, one, sql, type Tx } from "../sql.ts";
+import { expireChunks } from "./chunks.ts";
 import { runNamed } from "./resolve.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -36,6 +37,10 @@ export function* removeRun(runId: string, ageMs = 0): Tx<boolean> {
   yield sql`DELETE FROM pending_edits WHERE branch_id IN (SELECT id FROM branches WHERE run_id = ${runId})`;
   yield sql`DELETE FROM children WHERE scope IN (SELECT scope FROM branches WHERE run_id = ${runId})`;
   yield sql`DELETE FROM answers WHERE scope IN (SELECT scope FROM branches WHERE run_id = ${runId})`;
+  yield sql`DELETE FROM chunks WHERE branch_id IN (SELECT id FROM branches WHERE run_id = ${runId})`;
+  yield sql`DELETE FROM turns WHERE branch_id IN (SELECT id FROM branches WHERE run_id = ${runId})`;
+  yield sql`DELETE FROM thread_labels WHERE thread_id IN (SELECT id FROM threads WHERE run_id = ${runId})`;
+  yield sql`DELETE FROM threads WHERE run_id = ${runId}`;
   yield sql`DELETE FROM reservations WHERE run_id = ${runId}`;
   yield sql`DELETE FROM events WHERE run_id = ${runId}`;
   yield sql`DELETE FROM holds WHERE run_id = ${runId}`;
@@ -45,8 +50,9 @@ export function* removeRun(runId: string, ageMs = 0): Tx<boolean> {
   return true;
 }
 
-/** Forgets drafts that never became runs, workers not seen for a day, and the ids of runs pruned a day ago. */
+/** Forgets old stream chunks, drafts that never became runs, workers not seen for a day, and the ids of runs pruned a day ago. */
 export function* removeAbandoned(): Tx<void> {
+  yield* expireChunks();
   yield sql`DELETE FROM pruned_runs WHERE pruned_at < {now} - ${DAY_MS}`;
   yield sql`DELETE FROM workers WHERE seen_at < {now} - ${DAY_MS}`;
   yield sql`
