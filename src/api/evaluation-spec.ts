@@ -21,6 +21,29 @@ export const SANDBOX_FIELDS = {
   },
 } as const satisfies Fields;
 
+/** For the user's own program. */
+export const PROGRAM_FIELDS = {
+  program: { type: "text", value: "<program>", help: "your own program: FILE:FUNCTION, or command:CMD" },
+  expected: { type: "list", value: "<column>", help: "the column of right answers, which the program does not see" },
+  scorer: {
+    type: "text",
+    value: "<scorer>",
+    help: "exact, contains, number, json, judge:RUBRIC or FILE:FUNCTION (default: exact)",
+  },
+  judgeModel: { type: "text", value: "<model>", help: "the model of a judge (default: that of --model)", rare: true },
+  trialTimeout: {
+    type: "amount",
+    most: 7 * 86_400,
+    value: "<seconds>",
+    help: "for one row, or one run of a command (default: 300)",
+    rare: true,
+  },
+  mount: { type: "list", value: "<path>", help: "a path that the program may read", rare: true },
+  env: { type: "list", value: "<name>", help: "a variable that the program gets", rare: true },
+  network: { type: "switch", help: "let the program reach the network", rare: true },
+  allowModel: { type: "list", value: "<id>", help: "another model that the program may call", rare: true },
+} as const satisfies Fields;
+
 /** What `benchmark`, `loop` and `refine` share. */
 export const EVALUATION_FIELDS = {
   tasks: {
@@ -28,6 +51,7 @@ export const EVALUATION_FIELDS = {
     value: "<path>",
     help: "a folder of tasks, one task, or a file of rows (default: the fixture tasks)",
   },
+  ...PROGRAM_FIELDS,
   limit: { type: "whole", least: 1, value: "<n>", help: "use only n tasks: a fair draw of rows, or the first folders" },
   model: {
     type: "text",
@@ -37,7 +61,7 @@ export const EVALUATION_FIELDS = {
   baseUrl: { type: "text", value: "<url>", help: "the model's server" },
   maxCost: { type: "amount", value: "<usd>", help: "wait instead of spending more than this" },
   trials: { type: "whole", least: 1, most: 1_000, value: "<n>", help: "trials for each task (default: 1)" },
-  evaluator: { type: "text", value: "<evaluator>", help: "builtin, harbor or command:CMD (default: builtin)" },
+  evaluator: { type: "text", value: "<evaluator>", help: "builtin, program, harbor or command:CMD (default: builtin)" },
   ...SANDBOX_FIELDS,
   price: { type: "text", value: "<in,out>", help: "US dollars for a million input and output tokens", rare: true },
   maxTokens: { type: "whole", least: 0, value: "<n>", help: "wait instead of using more tokens than this", rare: true },

@@ -132,6 +132,9 @@ export function readTable(path: string, wanted: readonly string[] = []): Table {
     // Tables that were pasted together repeat their header.
     const isHeader = names.every((name, index) => name === (cells[index]?.trim() ?? ""));
     if (isHeader || cells.every((cell) => cell.trim() === "")) continue;
+    if (cells.length === 1 && columns.length > 1) {
+      throw badTable(path, `it has one cell, and the header ${columns.length}. Remove the row if it is a note.`, line);
+    }
     // pandas and R write each row's number first, under no name. In a sorted file it would give the answer away.
     const stray = cells.findIndex((cell, index) => cell && !names[index] && !(index === 0 && /^\d+$/.test(cell)));
     if (stray > (places.at(-1) ?? 0)) {

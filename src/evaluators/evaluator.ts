@@ -45,6 +45,15 @@ export interface SetupRequest {
   harness?: string;
   tasks?: string;
   holdout?: string;
+  program?: string;
+  expected?: readonly string[];
+  scorer?: string;
+  judgeModel?: string;
+  trialTimeout?: number;
+  mount?: readonly string[];
+  env?: readonly string[];
+  network?: boolean;
+  allowModel?: readonly string[];
   model?: string;
   baseUrl?: string;
   price?: string;
@@ -62,6 +71,8 @@ export interface Preparation {
   blobs: Blobs;
   /** `meta-harness.toml`. */
   config?: Record<string, unknown>;
+  /** The SQLite file's absolute path, or the Postgres URL: what to keep from a harness. */
+  database?: string;
   /** Told of slow work, such as a task's setup. */
   note?(text: string): void;
 }

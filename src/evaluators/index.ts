@@ -4,9 +4,10 @@ import { builtinEvaluator } from "./builtin/index.ts";
 import { commandEvaluator } from "./command.ts";
 import type { Evaluator, Preparation, Setup, SetupRequest } from "./evaluator.ts";
 import { harborEvaluator } from "./harbor.ts";
+import { programEvaluator } from "./program/index.ts";
 
 /** The first is the default. */
-const EVALUATORS: Evaluator[] = [builtinEvaluator, harborEvaluator, commandEvaluator];
+const EVALUATORS: Evaluator[] = [builtinEvaluator, harborEvaluator, commandEvaluator, programEvaluator];
 
 /** For an evaluator of a later room. */
 export function addEvaluator(evaluator: Evaluator): void {

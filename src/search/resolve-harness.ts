@@ -1,8 +1,9 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { basename } from "node:path";
+import { basename, relative } from "node:path";
 import { InputError, messageOf } from "../base/errors.ts";
 import type { Reader } from "../runtime/client-api.ts";
+import { isWithin, realPaths } from "../sandbox/mounts.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { snapshotFolder } from "../workspace/snapshot.ts";
 import { buildTree, copyTree } from "../workspace/tree.ts";
@@ -28,6 +29,13 @@ async function storedCandidate(reader: Reader, reference: string, into: Blobs): 
   return copyTree(reader.blobsOf(search.branch.runId), into, candidate.harness);
 }
 
+interface HarnessOptions {
+  foreign?: boolean;
+  /** Paths that are no part of the harness, even where they lie in its folder. `note` is told of those that do. */
+  leftOut?: readonly string[];
+  note?(text: string): void;
+}
+
 /**
  * Stores a HARNESS, a path or `RUN/NAME`, in `into` and gives its tree. A lone file becomes the `harness.ts` of our
  * agent, unless the harness is `foreign`: for an outside evaluator, it keeps its name.
@@ -36,13 +44,18 @@ export async function resolveHarness(
   reader: Reader,
   reference: string,
   into: Blobs,
-  { foreign = false }: { foreign?: boolean } = {},
+  { foreign = false, leftOut = [], note }: HarnessOptions = {},
 ): Promise<string> {
   if (!existsSync(reference)) return storedCandidate(reader, reference, into);
   const found = statSync(reference);
   if (found.isDirectory()) {
+    const root = realpathSync(reference);
+    const inside = realPaths(leftOut).flatMap((path) => (isWithin(path, root) ? [relative(root, path)] : []));
+    const named = inside.filter((path) => !path.startsWith(".meta-harness"));
+    if (named.length > 0) note?.(`Left out of the harness: ${named.join(", ")}.`);
     // A project that is its own harness would otherwise hold its earlier runs' files.
-    return (await snapshotFolder(into, reference, { ignore: [...NOT_SOURCE, "/runs/"], plainModes: true })).tree;
+    const ignore = [...NOT_SOURCE, "/runs/", ...inside.map((path) => `/${path.replace(/[\\*?[\] ]/g, "\\$&")}`)];
+    return (await snapshotFolder(into, reference, { ignore, plainModes: true })).tree;
   }
   const content = await readFile(reference).catch((cause: unknown) => {
     throw new InputError("bad_harness", `The harness ${reference} cannot be read: ${messageOf(cause)}`, { cause });

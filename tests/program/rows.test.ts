@@ -99,6 +99,7 @@ test.each([
   ["a.csv", "Tickets;\n;\ntext;category\na;b", "Its columns are: text, category."],
   ["a.jsonl", '{"text": 1}\n{"lable": 2}', "Its columns are: text, lable."],
   ["a.jsonl", `${LINES}\n{"text": "x"}`, "line 4: label is missing"],
+  ["a.csv", `${CSV}End of report`, "line 6: it has one cell"],
   ["a.csv", `${CSV}Total,`, "line 6: label is empty"],
   ["a.csv", `${CSV}one, two,pin`, "line 6: there are more cells than columns"],
   ["a.csv", `${CSV}"open,pin\nnext,pin`, "line 6: a quote is opened and not closed"],

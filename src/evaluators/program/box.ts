@@ -1,0 +1,88 @@
+// One candidate in a sandbox of its own, with the gateway as its way to the model.
+import type { Gateway } from "../../model/gateway/gateway.ts";
+import { usageOf } from "../../model/usage.ts";
+import { openSandbox } from "../../sandbox/open.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { removeFolder, scratchFolder } from "../../sandbox/scratch.ts";
+import type { BlobReader } from "../../store/blobs.ts";
+import { restoreTree } from "../../workspace/restore.ts";
+import { NO_MODEL, type Setup } from "../evaluator.ts";
+import { accessOf, type Grants, grantedEnv } from "./access.ts";
+import { copyScripts } from "./function.ts";
+
+const OURS = "/run/meta-harness-program";
+
+export interface ProgramBox {
+  sandbox: Sandbox;
+  /** For every command. */
+  env: Record<string, string>;
+  /** The harness's folder, as commands see it. */
+  candidate: string;
+  /** The folder on this host with the scripts that serve a function. */
+  scripts: string;
+  /** Runs one trial, to which the model calls of that time belong. */
+  serve: Gateway["serve"];
+  close(): Promise<void>;
+}
+
+const serveWithoutModel: Gateway["serve"] = async ({ signal }, _, work) => {
+  const timers: NodeJS.Timeout[] = [];
+  function countdown(ms: number): AbortSignal {
+    const limit = new AbortController();
+    timers.push(setTimeout(() => limit.abort(), ms));
+    return limit.signal;
+  }
+  try {
+    const result = await work({ signal, countdown });
+    signal.throwIfAborted();
+    return { result, exchanges: [], usage: usageOf([]) };
+  } finally {
+    for (const timer of timers) clearTimeout(timer);
+  }
+};
+
+/** Commands run in a private copy of the harness. With a `workspace` they run there, and the harness is read-only. */
+export async function openProgramBox(
+  blobs: BlobReader,
+  harness: string,
+  { evaluator, model, sandbox: spec, heldOutPaths }: Setup<Grants & { kind: string }>,
+  workspace?: string,
+): Promise<ProgramBox> {
+  const [folder, scripts] = [scratchFolder("program"), scratchFolder("scripts")];
+  let gateway: Gateway | undefined;
+  let sandbox: Sandbox | undefined;
+  let closing: Promise<void> | undefined;
+  function close(): Promise<void> {
+    closing ??= (async () => {
+      await Promise.all([sandbox?.close(), gateway?.close()]);
+      await Promise.all([removeFolder(folder), removeFolder(scripts)]);
+    })();
+    return closing;
+  }
+  try {
+    await restoreTree(blobs, harness, folder);
+    copyScripts(scripts);
+    if (model.id !== NO_MODEL) {
+      const { openGateway } = await import("../../model/gateway/gateway.ts");
+      gateway = await openGateway({ model, allowModels: evaluator.allowModels, network: spec.network });
+    }
+    const access = accessOf(evaluator, folder, heldOutPaths);
+    const ours = [
+      { from: scripts, to: `${OURS}/scripts` },
+      ...(workspace ? [{ from: folder, to: `${OURS}/candidate` }] : []),
+    ];
+    const readOnly = [...(access.readOnly ?? []), ...ours];
+    sandbox = await openSandbox(spec, workspace ?? folder, { ...access, readOnly, socket: gateway?.socket });
+    const candidate = sandbox.pathTo(folder);
+    const env = {
+      ...grantedEnv(evaluator),
+      ...gateway?.env(sandbox.endpoint as string),
+      META_HARNESS_CANDIDATE: candidate,
+      META_HARNESS_MODEL: model.id,
+    };
+    return { sandbox, env, candidate, scripts, serve: gateway?.serve ?? serveWithoutModel, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
