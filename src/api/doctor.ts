@@ -1,16 +1,25 @@
 // What works on this machine. Nothing here calls an outside service, runs a proposer or shows a key.
 import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { providerOf } from "../model/spec.ts";
+import { canOverlay } from "../sandbox/bubblewrap.ts";
 import { openSandbox, resolveSandbox } from "../sandbox/open.ts";
-import { SANDBOX_MODES, type SandboxChoice, type SandboxMode } from "../sandbox/sandbox.ts";
+import { programIn } from "../sandbox/programs-on-path.ts";
+import {
+  type ExecResult,
+  SANDBOX_MODES,
+  type SandboxChoice,
+  type SandboxMode,
+  type SandboxSpec,
+} from "../sandbox/sandbox.ts";
 import { removeFolder, scratchFolder } from "../sandbox/scratch.ts";
+import { findToolchains, TOOLS } from "../sandbox/toolchains.ts";
 import { databaseLocation, isPostgresUrl } from "../store/open.ts";
 import { openClient } from "./client.ts";
 
 export interface Check {
-  area: "store" | "sandbox" | "proposer" | "evaluator" | "key";
+  area: "store" | "sandbox" | "toolchain" | "proposer" | "evaluator" | "key";
   name: string;
   ok: boolean;
   /** Whether the present settings depend on it. */
@@ -31,6 +40,16 @@ const ISOLATION: Record<SandboxMode, string> = {
   docker: "isolated",
 };
 
+const VERSION_FLAGS = {
+  node: "--version",
+  python3: "--version",
+  uv: "--version",
+  go: "version",
+  cargo: "--version",
+  java: "-version",
+  ruby: "--version",
+};
+
 /** `probe` gives what it found, or throws what to do. */
 async function check(
   area: Check["area"],
@@ -45,7 +64,7 @@ async function check(
   }
 }
 
-async function inScratch(work: (folder: string) => Promise<string>): Promise<string> {
+async function inScratch<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
   const folder = scratchFolder("doctor");
   try {
     return await work(folder);
@@ -79,19 +98,47 @@ async function probePostgres(url: string | undefined): Promise<string> {
   return "connected";
 }
 
-function probeSandbox(mode: SandboxMode, image: string | undefined): Promise<string> {
+function runIn(spec: SandboxSpec, command: string): Promise<ExecResult> {
   return inScratch(async (folder) => {
-    const box = await openSandbox({ mode, image }, folder);
+    const box = await openSandbox(spec, folder);
     try {
-      const script =
-        "touch probe && for name in bash git node python3; do ! command -v $name >/dev/null || echo $name; done";
-      const { stdout, stderr, exitCode } = await box.exec(script, { timeoutMs: 30_000 });
-      if (exitCode !== 0) throw new Error(`A test command failed (${stderr.trim()}). Use another --sandbox.`);
-      return `${ISOLATION[mode]}; commands find ${stdout.trim().split("\n").join(", ") || "no bash, git, node or python3"}`;
+      return await box.exec(command, { timeoutMs: 30_000 });
     } finally {
       await box.close();
     }
   });
+}
+
+async function probeSandbox(mode: SandboxMode, image: string | undefined): Promise<string> {
+  const script = `touch probe && for name in ${TOOLS.join(" ")}; do ! command -v $name >/dev/null || echo $name; done`;
+  const { stdout, stderr, exitCode } = await runIn({ mode, image }, script);
+  if (exitCode !== 0) throw new Error(`A test command failed (${stderr.trim()}). Use another --sandbox.`);
+  return `${ISOLATION[mode]}; commands find ${stdout.trim().split("\n").join(", ") || "none of the usual tools"}`;
+}
+
+/** What commands get of this host, outside Docker. Under bubblewrap, each tool is tried where it will run. */
+async function checkToolchains(mode: SandboxMode | undefined): Promise<Check[]> {
+  if (mode !== "bubblewrap" && mode !== "subprocess") return [];
+  const { path, caches, nodeModules } = await findToolchains();
+  const found = (name: string, detail: string): Promise<Check> => check("toolchain", name, false, () => detail);
+  const tools = Object.entries(VERSION_FLAGS).flatMap(([name, flag]) => {
+    const program = programIn(name, path);
+    if (program === undefined) return [];
+    return check("toolchain", name, false, async () => {
+      const { stdout, stderr, exitCode } = await runIn({ mode }, `${name} ${flag}`);
+      const [said] = (stdout || stderr).trim().split("\n");
+      if (exitCode === 0) return `${program}: ${said}`;
+      throw new Error(`${program} does not start under ${mode} (${said}). Use --image with an image that has it.`);
+    });
+  });
+  const others = nodeModules.length > 0 ? [found("node_modules", nodeModules.join(", "))] : [];
+  if (mode === "bubblewrap" && caches.length > 0) {
+    const isLayered = canOverlay(caches.map(({ from }) => from));
+    const shown = caches.filter(({ worksReadOnly }) => isLayered || worksReadOnly).map(({ from }) => from);
+    const how = isLayered ? "under a throwaway layer" : "read-only (a writable layer needs bubblewrap 0.11)";
+    others.push(found("caches", `${how}: ${shown.join(", ") || "none"}`));
+  }
+  return Promise.all([...tools, ...others]);
 }
 
 function mayUse(path: string, how: number): boolean {
@@ -104,8 +151,7 @@ function mayUse(path: string, how: number): boolean {
 }
 
 function findProgram(name: string, remedy: string): string {
-  const paths = (process.env.PATH ?? "").split(delimiter).map((folder) => resolve(folder, name));
-  const found = paths.find((path) => mayUse(path, constants.X_OK) && statSync(path).isFile());
+  const found = programIn(name, (process.env.PATH ?? "").split(delimiter));
   if (found) return `${found} (found, not run)`;
   throw new Error(`${name} is not on PATH. ${remedy}`);
 }
@@ -116,7 +162,8 @@ export async function diagnose({ db, sandbox, image }: DoctorOptions): Promise<C
   const location = databaseLocation(db);
   const url = isPostgresUrl(location) ? location : undefined;
   const providers = ["anthropic", "openai"].map((name) => providerOf({ id: `${name}/any` }));
-  return Promise.all([
+  const toolchains = checkToolchains(inUse);
+  const checks = await Promise.all([
     check("store", "sqlite", !url, () => probeSqlite(url ? undefined : location)),
     check("store", "postgres", !!url, () => probePostgres(url)),
     check("sandbox", "auto", sandbox === "auto", async () => `chooses ${(await resolveSandbox({ image })).mode}`),
@@ -135,4 +182,5 @@ export async function diagnose({ db, sandbox, image }: DoctorOptions): Promise<C
       }),
     ),
   ]);
+  return checks.toSpliced(checks.findLastIndex(({ area }) => area === "sandbox") + 1, 0, ...(await toolchains));
 }

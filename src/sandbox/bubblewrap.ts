@@ -1,41 +1,16 @@
-import { spawnSync } from "node:child_process";
-import {
-  closeSync,
-  existsSync,
-  lstatSync,
-  openSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  rmSync,
-  statSync,
-} from "node:fs";
+import { type SpawnSyncReturns, spawnSync } from "node:child_process";
+import { closeSync, openSync, readFileSync, realpathSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { assetPath } from "../base/assets.ts";
-import { isWithin, type Mount, masksFor, pathThrough, readOnlyMounts, realPaths } from "./mounts.ts";
+import { outerFirst, planFilesystem, systemSteps } from "./bubblewrap-files.ts";
+import { withToolchains } from "./imports.ts";
+import { isWithin, realPaths } from "./mounts.ts";
 import { INNER_ENDPOINT, INNER_SOCKET, RELAY_ARGUMENTS, relayOnHost } from "./relay.ts";
 import { type Access, BASE_ENV, type Backend, OURS, SandboxError, WORKSPACE_MOUNT } from "./sandbox.ts";
-import { ownScratch, removeFolder, scratchFolder, scratchRoot, writeNodeShim } from "./scratch.ts";
+import { ownScratch, removeFolder, scratchFolder, scratchRoot } from "./scratch.ts";
 import { reopen, shellArguments } from "./subprocess.ts";
 import { supervise } from "./supervise.ts";
+import { findToolchains } from "./toolchains.ts";
 import type { TreeLimits } from "./watchdog.ts";
-
-const PROGRAMS = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"];
-const SYSTEM_FOLDERS = ["", "/usr", "/usr/local"].flatMap((prefix) => PROGRAMS.map((name) => `${prefix}/${name}`));
-/** The rest of /etc may hold secrets that root can read without any capability. */
-const SETTINGS = [
-  "alternatives",
-  "ld.so.cache",
-  "passwd",
-  "group",
-  "nsswitch.conf",
-  "hosts",
-  "ssl/certs",
-  "ssl/openssl.cnf",
-  "pki/tls/certs",
-  "pki/ca-trust",
-];
-const HOME = "/home/sandbox";
 
 const CONFINED = ["--die-with-parent", "--cap-drop", "ALL"];
 
@@ -47,23 +22,19 @@ const WITH_RELAY = [
   ...RELAY_ARGUMENTS,
 ];
 
-/** Outer paths first, or one mount would cover another. */
-const outerFirst = (mounts: string[][]): string[] =>
-  mounts.sort((a, b) => String(a.at(-1)).length - String(b.at(-1)).length).flat();
+function tryBubblewrap(...args: string[]): SpawnSyncReturns<string> {
+  const base = ["--unshare-all", ...CONFINED, ...systemSteps().flat(), "--proc", "/proc", "--dev", "/dev"];
+  return spawnSync("bwrap", [...base, ...args, "/bin/sh", "-c", ":"], { encoding: "utf8", timeout: 30_000 });
+}
 
-function systemMounts(): string[] {
-  const folders = SYSTEM_FOLDERS.filter((path) => existsSync(path)).flatMap((path) =>
-    lstatSync(path).isSymbolicLink() ? ["--symlink", readlinkSync(path), path] : ["--ro-bind", path, path],
-  );
-  // A global install keeps the fixtures' solutions under /usr, and a project may live there too.
-  const shown = [assetPath(), process.cwd()].filter((path) =>
-    SYSTEM_FOLDERS.some((folder) => path.startsWith(`${folder}/`) && existsSync(path)),
-  );
-  return [
-    ...folders,
-    ...shown.flatMap((path) => ["--tmpfs", path, "--remount-ro", path]),
-    ...SETTINGS.flatMap((name) => ["--ro-bind-try", `/etc/${name}`, `/etc/${name}`]),
-  ];
+const overlayWorks = new Map<string, boolean>();
+
+/** It takes bubblewrap 0.11 and Linux 5.11, and not every filesystem can lie under a layer. */
+export function canOverlay(folders: readonly string[]): boolean {
+  const key = JSON.stringify([process.env.PATH, folders]);
+  const args = folders.flatMap((folder, index) => ["--overlay-src", folder, "--tmp-overlay", `/layer-${index}`]);
+  if (!overlayWorks.has(key)) overlayWorks.set(key, folders.length === 0 || tryBubblewrap(...args).status === 0);
+  return overlayWorks.get(key) === true;
 }
 
 let works = false;
@@ -72,19 +43,7 @@ let works = false;
 export function bubblewrapProblem(): { cause: string; remedy?: string } | undefined {
   if (works) return undefined;
   if (process.platform !== "linux") return { cause: "bubblewrap needs Linux" };
-  const args = [
-    "--unshare-all",
-    ...CONFINED,
-    ...systemMounts(),
-    "--proc",
-    "/proc",
-    "--dev",
-    "/dev",
-    "/bin/sh",
-    "-c",
-    ":",
-  ];
-  const { error, status, stderr } = spawnSync("bwrap", args, { encoding: "utf8", timeout: 30_000 });
+  const { error, status, stderr } = tryBubblewrap();
   if ((error as NodeJS.ErrnoException | undefined)?.code === "ENOENT") {
     return { cause: "bubblewrap is not installed", remedy: "install it (apt install bubblewrap)" };
   }
@@ -99,45 +58,30 @@ export async function openBubblewrap(
   network: boolean,
   access: Access,
 ): Promise<Backend> {
-  const { socket, hide = [] } = access;
-  const shown = readOnlyMounts(access);
-  const mounts: Mount[] = [{ from: folder, to: WORKSPACE_MOUNT }, ...shown];
-  const masks = masksFor(hide, [...mounts, ...realPaths(SYSTEM_FOLDERS).map((path) => ({ from: path, to: path }))]);
+  const { socket } = access;
+  const toolchains = await findToolchains(access);
+  const hasOverlays = canOverlay(toolchains.caches.map(({ from }) => from));
+  const own = scratchFolder("box");
+  const files = planFilesystem({ folder, own, access, toolchains, network, hasOverlays });
   const hostRelay = socket !== undefined && network ? await relayOnHost(socket) : undefined;
   const relaysInside = socket !== undefined && !network;
-  const own = scratchFolder("box");
-  writeNodeShim(join(own, "bin"), `${OURS}/node`);
-  // Folders on disk: what is written to a tmpfs is memory that no limit counts.
-  const writable = {
-    [WORKSPACE_MOUNT]: folder,
-    [HOME]: join(own, "home"),
-    "/tmp": join(own, "tmp"),
-    "/dev/shm": join(own, "shm"),
-  };
   const args = [
-    ...["--unshare-all", "--hostname", "sandbox", ...CONFINED, ...systemMounts()],
-    ...(network ? ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"] : []),
-    ...["--ro-bind", process.execPath, `${OURS}/node`, "--ro-bind", join(own, "bin"), `${OURS}/bin`],
-    ...["--proc", "/proc", "--dev", "/dev"],
-    ...Object.entries(writable).flatMap(([inside, outside]) => ["--bind", outside, inside]),
-    ...outerFirst([
-      ...shown.map(({ from, to }) => ["--ro-bind", from, to]),
-      ...masks.map(({ path, isFolder }) => (isFolder ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path])),
-    ]),
-    ...masks.flatMap(({ path, isFolder }) => (isFolder ? ["--remount-ro", path] : [])),
+    ...["--unshare-all", "--hostname", "sandbox", ...CONFINED, ...(network ? ["--share-net"] : []), ...files.args],
     ...(relaysInside ? ["--ro-bind", socket, INNER_SOCKET] : []),
     ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE_MOUNT, "--json-status-fd", "3"],
   ];
-  const PATH = `${OURS}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin`;
   let commands = 0;
   return {
     mode: "bubblewrap",
     endpoint: relaysInside ? INNER_ENDPOINT : hostRelay?.endpoint,
-    pathTo: (hostPath) => pathThrough(mounts, hostPath),
+    pathTo: files.pathTo,
     async exec(command, options) {
-      reopen(...Object.values(writable));
+      reopen(...files.writable);
       // Set inside, so that a variable such as LD_PRELOAD has no effect on bwrap itself.
-      const env = Object.entries({ ...BASE_ENV, PATH, HOME, ...options.env }).flatMap((pair) => ["--setenv", ...pair]);
+      const env = Object.entries(withToolchains({ ...BASE_ENV, ...files.env }, options.env)).flatMap((pair) => [
+        "--setenv",
+        ...pair,
+      ]);
       const statusFile = join(own, `status-${commands++}`);
       const status = openSync(statusFile, "w");
       try {

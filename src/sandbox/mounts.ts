@@ -36,7 +36,11 @@ export function masksFor(hidden: readonly string[], mounts: readonly Mount[]): M
       .map(({ from, to }) => ({ path: to + path.slice(from.length), isFolder: statSync(path).isDirectory() })),
   );
   const unique = [...new Map(masks.map((mask) => [mask.path, mask])).values()];
-  return unique.filter((mask) => !unique.some((outer) => outer !== mask && isWithin(mask.path, outer.path)));
+  const covers = (outer: Mask, { path }: Mask): boolean =>
+    path !== outer.path &&
+    isWithin(path, outer.path) &&
+    !mounts.some(({ to }) => to !== outer.path && isWithin(to, outer.path) && isWithin(path, to));
+  return unique.filter((mask) => !unique.some((outer) => covers(outer, mask)));
 }
 
 /** Where the innermost mount that holds a path of the host shows it. */

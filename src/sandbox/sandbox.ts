@@ -39,6 +39,10 @@ export interface Access {
   hide?: readonly string[];
   /** A Unix socket that is listening, in a private folder. Commands reach it at the sandbox's `endpoint`. */
   socket?: string;
+  /** Where the virtual environment and `node_modules` are looked for. The working folder by default. */
+  project?: string;
+  /** Imports that lead into the user's folder `original`, as an editable install does, get `copy` instead. */
+  shadow?: { original: string; copy: string };
 }
 
 export interface ExecOptions {

@@ -1,10 +1,12 @@
 import { chmodSync, mkdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { HAS_PROC } from "./host-process.ts";
+import { pythonPath, shadowOf, withToolchains } from "./imports.ts";
 import { relayOnHost } from "./relay.ts";
 import { type Access, BASE_ENV, type Backend, type Limits } from "./sandbox.ts";
 import { ownScratch, pathWithNode, removeFolder, scratchFolder } from "./scratch.ts";
 import { supervise } from "./supervise.ts";
+import { findToolchains } from "./toolchains.ts";
 import type { TreeLimits } from "./watchdog.ts";
 
 /** Node reserves about half of this before it has run a line. */
@@ -50,6 +52,18 @@ export async function openSubprocess(folder: string, limits: TreeLimits, access:
   const relay = access.socket === undefined ? undefined : await relayOnHost(access.socket);
   const own = scratchFolder("box");
   const [home, temporary] = [join(own, "home"), join(own, "tmp")];
+  const toolchains = await findToolchains(access);
+  const python = pythonPath(toolchains, shadowOf(access, folder), own, resolve).join(":");
+  const env = {
+    ...BASE_ENV,
+    ...toolchains.env,
+    ...(python ? { PYTHONPATH: python } : undefined),
+    PATH: pathWithNode(
+      [...new Set([...toolchains.path, ...(process.env.PATH?.split(":") ?? [])])].join(":") || undefined,
+    ),
+    HOME: home,
+    TMPDIR: temporary,
+  };
   return {
     mode: "subprocess",
     endpoint: relay?.endpoint,
@@ -61,7 +75,7 @@ export async function openSubprocess(folder: string, limits: TreeLimits, access:
         file: "/bin/sh",
         args: shellArguments(command, limits),
         cwd: folder,
-        env: { ...BASE_ENV, PATH: pathWithNode(process.env.PATH), HOME: home, TMPDIR: temporary, ...options.env },
+        env: withToolchains(env, options.env),
         limits,
         aliases: {
           [folder]: ".",

@@ -20,12 +20,16 @@ const LIKELY = named(`.env.* *.env .envrc .dev.vars .npmrc .yarnrc.yml .pypirc .
 const DEPENDENCIES = /(^|\/)(node_modules|site-packages|vendor)\//;
 
 const PRIVATE_KEY = /^-----BEGIN [A-Z ]*PRIVATE KEY/m;
-const SECRET_SETTING = /^[^\n=:]{0,200}(key|token|secret|password|auth)\w{0,20}["']? *[=:] *["']?[\w+/.-]{8}/im;
+/** A variable in capitals with any long value, or another setting whose value has a digit, unlike code. */
+const SECRET_SETTINGS = [
+  /(KEY|TOKEN|SECRET|PASSWORD)\w{0,20}=["']?[\w+-][\w+/-]{7}/,
+  /(key|token|secret|password|auth)\w{0,20}["']? ?[=:] ?["']?(?=[\w+/-]{0,64}\d)[\w+/-]{8}/i,
+];
 const GIT_LOGIN = /extraheader|https?:\/\/[^\s/]*(:|\w{20})[^\s/]*@/i;
 const MAX_BYTES = 64 * 1024;
 
 /** "" for anything but a small file that can be read. */
-function smallText(path: string, maxBytes = MAX_BYTES): string {
+export function smallText(path: string, maxBytes = MAX_BYTES): string {
   try {
     const stat = statSync(path);
     return stat.isFile() && stat.size <= maxBytes ? new TextDecoder().decode(readFileSync(path)) : "";
@@ -35,6 +39,10 @@ function smallText(path: string, maxBytes = MAX_BYTES): string {
 }
 
 const holdsKey = (text: string): boolean => withoutSecrets(text) !== text;
+
+/** Stricter than `holdsKey`: any setting whose name says that it is secret counts. */
+export const holdsCredential = (text: string): boolean =>
+  text !== "" && !text.includes("\0") && (holdsKey(text) || SECRET_SETTINGS.some((pattern) => pattern.test(text)));
 
 interface GitRules {
   folder: string;
@@ -88,7 +96,7 @@ export function credentialsIn(root: string): (path: string) => boolean {
     const chain = chainOf(dirname(file));
     if (chain.length === 0) {
       const text = LIKELY.ignores(path) || path.endsWith(".pem") ? smallText(file) : "";
-      return text !== "" && !/\.(example|sample|template)$/.test(path) && (holdsKey(text) || SECRET_SETTING.test(text));
+      return !/\.(example|sample|template)$/.test(path) && holdsCredential(text);
     }
     if (!isIgnored(chain, file)) return false;
     if (LIKELY.ignores(path)) return true;

@@ -120,7 +120,7 @@ test("doctor finds Postgres, bubblewrap and Docker working", async (context) => 
 
   expect(byName(report)).toMatchObject({
     postgres: { ok: true, in_use: true },
-    bubblewrap: { ok: true },
-    docker: { ok: true, detail: "isolated; commands find bash, git, node, python3" },
+    bubblewrap: { ok: true, in_use: false },
+    docker: { ok: true, in_use: true, detail: "isolated; commands find bash, git, node, python3, python" },
   });
 });
