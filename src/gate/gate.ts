@@ -85,6 +85,7 @@ async function judge(input: GateInput): Promise<GateResult> {
   // Counted again, since a fork of a gate inherits its admission.
   const look = await lookNumber(host);
   if (look > plan.looks) return refusal(plan);
+  await recordLook(host, look, tasks);
   const [ofIncumbent, ofCandidate] = (await runTrials(input)) as [BenchmarkResult, BenchmarkResult];
   const planned = ofIncumbent.trials.filter(({ trial }) => trial <= plan.trials);
   const compared = compareSides(

@@ -1,5 +1,9 @@
+import { PassThrough, Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { compareRuns } from "../../src/api/compare.ts";
+import { prune } from "../../src/runtime/client/prune.ts";
+import { searchRequest } from "../../src/search/start.ts";
 import { lettersGame, workbench } from "../refine/refinement.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";
 
@@ -83,4 +87,37 @@ test("compare takes candidates, searches and the agents of an import", async () 
     a: { tokens_per_trial: null },
   });
   await expect(compareRuns(client, "theirs", "ours", 0.05)).rejects.toThrow("Name one of: theirs/one, theirs/two");
+});
+
+test.for([
+  ["before its gate", (client, queued) => client.drive(queued.branchId, { signal: AbortSignal.abort() })],
+  ["in its gate", (client, queued, gateStarts) => client.drive(queued.branchId, { signal: gateStarts })],
+])("a search that was exported %s, gated, pruned and imported has used its look", async ([, stopEarly]) => {
+  const { client, drive } = await workbench();
+  const { evaluating, proposer, holdout } = lettersGame();
+  const options = { ...evaluating, proposer, holdout, budget: 1, runName: "s", runsFolder: null, skipSmoke: true };
+  const queued = await client.start(await searchRequest(client, options));
+  const gateStarts = new AbortController();
+  const watching = (async () => {
+    for await (const { type } of client.follow("s")) if (type === "gate_started") return gateStarts.abort();
+  })();
+  async function exported() {
+    const stream = new PassThrough();
+    const [bytes] = await Promise.all([buffer(stream), client.exportArchive("s", stream)]);
+    return Readable.from([bytes]);
+  }
+  await stopEarly(client, queued, gateStarts.signal);
+  const early = await exported();
+  expect((await drive(queued)).result.looks).toMatchObject([{ verdict: { look: 1 } }]);
+  await watching;
+  const late = await exported();
+
+  await prune(client.store, { runs: ["s"] });
+  await client.importArchive(early);
+  const again = await drive(await client.resume("s"));
+  expect(again.result).toMatchObject({ promoted: null, untested: { reason: expect.stringContaining("1 look") } });
+
+  const elsewhere = await workbench();
+  await elsewhere.client.importArchive(late);
+  expect((await elsewhere.search({ ...options, runName: "later" })).result.looks[0].verdict.earlier_looks).toBe(1);
 });

@@ -50,7 +50,7 @@ export class RowCheck {
       demand(row.seq === ++this.events, `event ${this.events} is missing`);
       this.demandBranches(row.branch_id);
       this.demandCheckpoints(row.checkpoint_id);
-    } else if (table !== "blobs") {
+    } else if (table !== "blobs" && table !== "looks") {
       this.demandBranches("scope" in row ? row.scope : row.branch_id, "line_id" in row ? row.line_id : null);
     }
   }

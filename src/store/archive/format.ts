@@ -98,6 +98,7 @@ export const ROWS = {
     data: json,
     created_at: count,
   }),
+  looks: z.strictObject({ number: count, tasks: z.array(text), gate: id.nullish() }),
   blobs: z.strictObject({ hash, deflated: flag, bytes: z.string() }),
   end: z.strictObject({}),
 };

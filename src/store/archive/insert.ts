@@ -1,5 +1,6 @@
 import { InputError } from "../../base/errors.ts";
 import { liveChildren } from "../operations/children.ts";
+import { mergeLooks } from "../operations/looks.ts";
 import { branchRow, type LockedRun, lockRun, type StoredRequest } from "../operations/rows.ts";
 import { all, list, one, type Row, type Statement, sql, type Tx } from "../sql.ts";
 import { mapSealed, seal } from "../values/seal.ts";
@@ -57,15 +58,21 @@ export function* insertArchive(run: RowOf<"runs">, rows: Spool<Line>, token: str
   yield* refuseIfPresent(run);
   yield insertion("runs", run);
   const queued: string[] = [];
+  const looks: RowOf<"looks">[] = [];
   for (const lines of rows.batches()) {
     // As a read, this also makes the Postgres driver send the batch before.
     yield* refuseTakenIds(lines);
     for (const [table, row] of lines) {
+      if (table === "looks") {
+        looks.push(row);
+        continue;
+      }
       const { queued: isQueued, ...columns } = row as Row;
       if (isQueued) queued.push(columns.id as string);
       yield insertion(table, WITHOUT_RUN_ID.has(table) ? columns : { ...columns, run_id: run.id });
     }
   }
+  yield* mergeLooks(run.id, looks);
   const locked = yield* lockRun(run.id);
   for (const branchId of queued) yield* holdBack(locked, branchId);
   yield sql`UPDATE branches SET last_commit = ${token} WHERE id = ${run.main_line}`;
