@@ -80,14 +80,46 @@ export function openSqlite(path: string): Database {
   }
 }
 
+interface WaitingWrite {
+  call: Call<unknown>;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
 function driverOf(handle: BetterSqlite.Database, connection: SqliteConnection, path: string): Database {
   const listeners = new Set<(runId: string) => void>();
+  const waiting: WaitingWrite[] = [];
+
+  /** The writes that were asked for in one turn of the event loop share a transaction, and so its sync to disk. */
+  function commitWaiting(): void {
+    const writes = waiting.splice(0);
+    const [first, second] = writes;
+    if (!first) return;
+    let outcomes: ReturnType<typeof connection.transactAll>;
+    try {
+      outcomes = second ? connection.transactAll(writes.map(({ call }) => call)) : [connection.transact(first.call)];
+    } catch (error) {
+      outcomes = writes.map(() => ({ error }));
+    }
+    for (const [index, outcome] of outcomes.entries()) {
+      const { resolve, reject } = writes[index] as WaitingWrite;
+      if ("error" in outcome) reject(translate(outcome.error, path));
+      else {
+        resolve(outcome.result);
+        for (const runId of outcome.hints) for (const listener of listeners) listener(runId);
+      }
+    }
+  }
+
   return {
     async attempt<Result>(call: Call<Result>) {
+      if (call.mode === "write") {
+        return new Promise<Result>((resolve, reject) => {
+          if (waiting.push({ call, resolve, reject }) === 1) setImmediate(commitWaiting);
+        });
+      }
       try {
-        const { result, hints } = connection.transact(call);
-        for (const runId of hints) for (const listener of listeners) listener(runId);
-        return result;
+        return connection.transact(call).result;
       } catch (error) {
         throw translate(error, path);
       }
@@ -105,6 +137,7 @@ function driverOf(handle: BetterSqlite.Database, connection: SqliteConnection, p
       }
     },
     async close() {
+      commitWaiting();
       handle.close();
     },
   };
