@@ -1,5 +1,5 @@
 import type { Branch, BranchSummary, Checkpoint, Run, Status, WaitRequest } from "../records.ts";
-import { all, type Tx, UNBOUNDED } from "../sql.ts";
+import { all, list, type Tx, UNBOUNDED } from "../sql.ts";
 import { readValues } from "../values/pack.ts";
 import { type BranchRow, type CheckpointRow, failureOf, requestsOf } from "./rows.ts";
 
@@ -37,13 +37,38 @@ const toRun = (row: RunRow): Run => ({
   createdAt: row.created_at,
 });
 
-export function* listRuns({ limit, offset }: Page, onlyId?: string): Tx<Run[]> {
-  const rows = yield* all<RunRow>`
-    SELECT r.*, b.id AS branch_id, b.status, (SELECT max(seq) FROM events WHERE run_id = r.id) AS last_seq
-    FROM runs r JOIN branches b ON b.position = (SELECT max(position) FROM branches WHERE line_id = r.main_line)
-    WHERE r.id >= ${onlyId ?? ""} AND r.id <= ${onlyId ?? "~"}
-    ORDER BY r.position DESC LIMIT ${limit ?? UNBOUNDED} OFFSET ${offset ?? 0}`;
-  return rows.map(toRun);
+const TIP = "JOIN branches b ON b.position = (SELECT max(position) FROM branches WHERE line_id = r.main_line)";
+/** Both stores have `replace`, and it has no wildcards to escape. */
+const HAS_WORDS = `NOT EXISTS (SELECT 1 FROM json_each(?), (SELECT lower(r.name || ' ' || r.id || ' ' || b.status || ' ' || r.workflow) AS line) t WHERE replace(line, lower(value), '') = line)`;
+
+/** `runs` is a query that gives rows of that table. */
+function* readRuns(runs: string, ...values: unknown[]): Tx<Run[]> {
+  const columns = "r.*, b.id AS branch_id, b.status, (SELECT max(seq) FROM events WHERE run_id = r.id) AS last_seq";
+  const rows = yield {
+    text: `SELECT ${columns} FROM (${runs}) r ${TIP} ORDER BY r.position DESC`,
+    values,
+    reads: true,
+  };
+  return (rows as unknown as RunRow[]).map(toRun);
+}
+
+export interface RunQuery extends Page {
+  /** Each must be in the run's name, id, status or workflow. */
+  words?: readonly string[];
+}
+
+/** The page is cut before anything is joined to it, so that its cost does not grow with the number of runs. */
+export function* listRuns({ limit = UNBOUNDED, offset = 0, words = [] }: RunQuery, onlyId?: string): Tx<Run[]> {
+  if (onlyId !== undefined) return yield* readRuns("SELECT * FROM runs WHERE id = ?", onlyId);
+  const page = "ORDER BY r.position DESC LIMIT ? OFFSET ?";
+  if (words.length === 0) return yield* readRuns(`SELECT * FROM runs r ${page}`, limit, offset);
+  return yield* readRuns(`SELECT r.* FROM runs r ${TIP} WHERE ${HAS_WORDS} ${page}`, list(words), limit, offset);
+}
+
+export function* countRuns(words: readonly string[]): Tx<number> {
+  const [text, values] = words.length === 0 ? ["", []] : [`${TIP} WHERE ${HAS_WORDS}`, [list(words)]];
+  const [row] = yield { text: `SELECT count(*) AS total FROM runs r ${text}`, values, reads: true };
+  return row?.total as number;
 }
 
 export const toSummary = (row: BranchRow): BranchSummary => ({

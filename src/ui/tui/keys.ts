@@ -33,10 +33,10 @@ export function keyNames(input: string, key: Key): string[] {
   return [...before, ...[...input].map((one) => CONTROL_KEYS[one] ?? (one < " " ? controlName(one) : one))];
 }
 
-function move(session: Session, by: number): void {
+async function move(session: Session, by: number): Promise<void> {
   if (session.helpTop !== undefined) session.helpTop += by;
   else if (session.zoomed) session.list.scrollDetail(by);
-  else session.list.move(by);
+  else await session.list.move(by);
 }
 
 function turnTab(session: Session, by: number): Promise<void> {

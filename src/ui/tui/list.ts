@@ -3,6 +3,9 @@ import { textLines } from "./format.ts";
 import { type Line, wrap } from "./text.ts";
 import type { PaneContent, View } from "./view.ts";
 
+/** Half of it is more than a screen shows. */
+const ROWS_AROUND = 300;
+
 const clamp = (value: number, most: number): number => Math.max(0, Math.min(value, most));
 
 interface Detail extends PaneContent {
@@ -14,13 +17,18 @@ interface Detail extends PaneContent {
 
 /** A view with its cursor, search and scroll positions. Only the rows in the window are ever laid out. */
 export class List<Item> {
+  /** The rows that are held: all of them, or for a paged view those around the cursor. */
   items: readonly Item[] = [];
+  total = 0;
   loaded = false;
   search = "";
   index = 0;
   pane = 0;
   /** The rows that were last drawn. */
   shown: readonly Item[] = [];
+  /** The index of `items[0]`. */
+  private first = 0;
+  private readings = 0;
   private top = 0;
   private detail: Detail | undefined;
   /** Unset until the user scrolls, so that a pane stays at its anchor as it grows. */
@@ -30,31 +38,46 @@ export class List<Item> {
   constructor(readonly view: View<Item>) {}
 
   get selected(): Item | undefined {
-    return this.items[this.index];
+    return this.items[this.index - this.first];
   }
 
   async reload(): Promise<void> {
-    const all = await this.view.load(this.search !== "");
-    if (!all) return;
-    const words = this.search.toLowerCase().split(" ").filter(Boolean);
-    const matches = (item: Item): boolean => {
-      const text = this.view.text(item).toLowerCase();
-      return words.every((word) => text.includes(word));
-    };
+    const reading = ++this.readings;
+    const read = await this.read(this.search.split(" ").filter(Boolean));
+    // Keys may have asked for another page meanwhile.
+    if (!read || (this.view.page && reading !== this.readings)) return;
     const selected = this.selected;
-    this.items = words.length > 0 ? all.filter(matches) : all;
+    ({ items: this.items, first: this.first, total: this.total } = read);
     this.loaded = true;
-    this.move(0);
+    this.index = clamp(this.index, this.total - 1);
     if (selected !== undefined) this.select(this.view.id(selected));
+    if (this.first > 0 && this.selected === undefined) await this.reload();
+  }
+
+  private async read(words: string[]): Promise<{ items: readonly Item[]; first: number; total: number } | undefined> {
+    if (this.view.page) {
+      const first = Math.max(0, this.index - ROWS_AROUND);
+      return { first, ...(await this.view.page({ offset: first, limit: 2 * ROWS_AROUND, words })) };
+    }
+    const all = await this.view.load?.(this.search !== "");
+    const matches = (item: Item): boolean => {
+      const text = this.view.text?.(item).toLowerCase() ?? "";
+      return words.every((word) => text.includes(word.toLowerCase()));
+    };
+    const items = words.length > 0 ? all?.filter(matches) : all;
+    return items && { items, first: 0, total: items.length };
   }
 
   select(id: string): void {
     const found = this.items.findIndex((item) => this.view.id(item) === id);
-    if (found !== -1) this.index = found;
+    if (found !== -1) this.index = this.first + found;
   }
 
-  move(by: number): void {
-    this.index = clamp(this.index + by, this.items.length - 1);
+  /** Reads the next page when the cursor nears the edge of those that are held. */
+  async move(by: number): Promise<void> {
+    this.index = clamp(this.index + by, this.total - 1);
+    const [from, to] = [Math.max(0, this.index - ROWS_AROUND / 2), Math.min(this.total, this.index + ROWS_AROUND / 2)];
+    if (from < this.first || to > this.first + this.items.length) await this.reload();
   }
 
   turnPane(by: number): void {
@@ -63,8 +86,8 @@ export class List<Item> {
 
   window(height: number): { rows: readonly Item[]; cursor: number } {
     const following = Math.max(Math.min(this.top, this.index), this.index - height + 1);
-    this.top = clamp(following, this.items.length - height);
-    this.shown = this.items.slice(this.top, this.top + height);
+    this.top = clamp(following, this.total - height);
+    this.shown = this.items.slice(Math.max(0, this.top - this.first), this.top - this.first + height);
     return { rows: this.shown, cursor: this.index - this.top };
   }
 

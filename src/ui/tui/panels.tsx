@@ -35,7 +35,7 @@ export function ListPanel({ list, size }: { list: List<unknown>; size: Size }): 
   const { view, items, search } = list;
   const title: Line = [span("strong", view.title()), span("amber", search && ` /${search}`)];
   if (items.length > 0) {
-    const aside = `${list.index + 1} of ${items.length}`;
+    const aside = `${list.index + 1} of ${list.total}`;
     return <Panel size={size} title={title} aside={aside} lines={tableLines(list, inside(size))} />;
   }
   const why = !list.loaded ? "Reading…" : search ? "Nothing matches. Esc clears the search." : view.empty;

@@ -1,6 +1,7 @@
 import { messageOf } from "../../base/errors.ts";
 import type { Control } from "../../runtime/client-api.ts";
 import type { Run, WorkerRecord } from "../../store/records.ts";
+import type { Store } from "../../store/store.ts";
 import type { Form } from "./form.ts";
 import { List } from "./list.ts";
 import { RunWatch } from "./run-watch.ts";
@@ -21,7 +22,7 @@ export type Tab = (typeof TABS)[number];
 const MESSAGE_SHOWN_MS = 8_000;
 
 export interface SessionOptions {
-  client: Control;
+  client: Control & { store: Store };
   processes: WorkerProcesses;
   /** Allows the key that kills a worker. */
   chaos: boolean;
@@ -57,7 +58,7 @@ export class Session {
     this.setView("Workers", workersView(this));
   }
 
-  get client(): Control {
+  get client(): SessionOptions["client"] {
     return this.options.client;
   }
 

@@ -38,12 +38,14 @@ export interface View<Item> {
   columns: Column<Item>[];
   panes: Pane<Item>[];
   /** Called at every poll, so it reads only what changed. `searching` asks for folded items too. Nothing means not yet. */
-  load(searching: boolean): Promise<readonly Item[] | undefined>;
+  load?(searching: boolean): Promise<readonly Item[] | undefined>;
+  /** In place of `load` and `text`, for a list that the database searches and pages. */
+  page?(query: { offset: number; limit: number; words: string[] }): Promise<{ items: Item[]; total: number }>;
   id(item: Item): string;
   /** The panes are read again when this changes. */
   version(item: Item): unknown;
   /** What `/` looks in. */
-  text(item: Item): string;
+  text?(item: Item): string;
   target(item: Item): Target;
   open?(item: Item): Promise<void>;
   fold?(item: Item): void;

@@ -67,3 +67,27 @@ test("while the database cannot be read the rows stay, with the reason, until it
   await session.refresh();
   expect(statusLine(session)).toEqual([]);
 });
+
+test("the list of runs holds only the rows near the cursor, and still reaches and searches them all", async (context) => {
+  const client = await openClient({ db: await freshDatabase(context, "sqlite") });
+  onTestFinished(() => client.close());
+  const add = (runName) => client.importRun({ runName, result: null, branches: [] });
+  await Promise.all(Array.from({ length: 700 }, (_, index) => add(`run${index}x`)));
+  const session = new Session({ client, chaos: false });
+  await session.refresh();
+  const { list } = session;
+  expect([list.total, list.items.length < 700, list.selected.name]).toEqual([700, true, "run699x"]);
+
+  await press(session, "G");
+  await add("newest");
+  await session.refresh();
+  expect([list.index, list.selected.name, list.window(2).rows.map(({ name }) => name)]).toEqual([
+    700,
+    "run0x",
+    ["run1x", "run0x"],
+  ]);
+
+  for (const key of ["/", ..."RUN698", "enter"]) await press(session, key);
+  await session.refresh();
+  expect([list.total, list.selected.name]).toEqual([1, "run698x"]);
+});

@@ -1,3 +1,4 @@
+import { countRuns, listRuns } from "../../../store/operations/look.ts";
 import type { Run } from "../../../store/records.ts";
 import { ago, spendText, statusSpan } from "../format.ts";
 import type { Session } from "../session.ts";
@@ -24,10 +25,12 @@ export function runsView(session: Session): View<Run> {
       { title: "STARTED", width: 8, from: 70, cell: (run) => [span("faint", ago(run.createdAt))] },
     ],
     panes: [{ title: "Main line", load: (run) => branchDetails(session.client, run.branchId) }],
-    load: () => session.client.runs(),
+    page: async (query) => ({
+      items: await session.client.store.read(listRuns, query),
+      total: await session.client.store.read(countRuns, query.words),
+    }),
     id: (run) => run.runId,
     version: (run) => run.lastSeq,
-    text: (run) => `${run.name} ${run.runId} ${run.status} ${run.workflow}`,
     target: (run) => ({ run, branch: run.branchId }),
     open: (run) => session.openRun(run.runId),
   };
