@@ -3,7 +3,7 @@
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
 import * as graphs from "../work/graphs.mjs";
-import { COUNTER_STEPS, MESSAGES, seconds } from "../work/shapes.mjs";
+import { COUNTER_STEPS, MESSAGES, seconds, THREADS } from "../work/shapes.mjs";
 import { isUrl, openSqlite, storedBytes } from "../work/sizes.mjs";
 
 async function compile(graph, db, synced) {
@@ -27,6 +27,16 @@ export async function counter(db, synced = false) {
     perSecond:
       COUNTER_STEPS / (await seconds(() => graph.invoke({ n: 0, limit: COUNTER_STEPS }, configOf("timed", synced)))),
   };
+}
+
+export async function threads(db) {
+  const graph = await compile(graphs.counter, db);
+  const all = (name, limit) =>
+    Promise.all(
+      Array.from({ length: THREADS.count }, (_, n) => graph.invoke({ n: 0, limit }, configOf(`${name}${n}`))),
+    );
+  await all("warm", 10);
+  return { perSecond: (THREADS.count * THREADS.steps) / (await seconds(() => all("timed", THREADS.steps))) };
 }
 
 async function chat(builder, db, { lists, synced } = {}) {

@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 export const COUNTER_STEPS = 1000;
 export const WORKFLOW_STEPS = 2000;
 export const QUEUED = { workflows: 200, steps: 10, concurrency: 50 };
+export const THREADS = { count: 32, steps: 200 };
 export const MESSAGES = 1000;
 export const FORK_AT = 900;
 

@@ -11,11 +11,11 @@ export const checkCommand = new Command("check")
       const { runs, violations } = await check(await client(), run);
       const lines = violations.map(
         ({ invariant, runId, branchId, message }) =>
-          `${invariant}  run ${runId}${branchId ? `, branch ${branchId}` : ""}: ${message}`,
+          `${invariant}  ${runId ? `run ${runId}` : "items"}${branchId ? `, branch ${branchId}` : ""}: ${message}`,
       );
       const total = `${violations.length} violations in ${runs} ${runs === 1 ? "run" : "runs"}.`;
       output.result({ runs, violations: violations.map(toWire) }, [...lines, total].join("\n"));
       if (violations[0]) process.exitCode = 1;
-      output.next(...(violations[0] ? ["events", violations[0].runId] : ["runs"]));
+      output.next(...(violations[0]?.runId ? ["events", violations[0].runId] : ["runs"]));
     }),
   );

@@ -1,25 +1,17 @@
-import { MetaHarnessError } from "../../base/errors.ts";
+import { auditItems, auditValues, findingOf } from "../../store/audit-values.ts";
 import type { BlobReader } from "../../store/blobs.ts";
-import {
-  auditRows,
-  chainEnds,
-  type Finding,
-  heldHashes,
-  repeatedLabels,
-  workspacesOf,
-} from "../../store/operations/audit.ts";
+import { auditRows, type Finding, repeatedLabels, workspacesOf } from "../../store/operations/audit.ts";
 import { wasPruned } from "../../store/operations/rows.ts";
 import { loadState } from "../../store/operations/state.ts";
-import { Unavailable } from "../../store/store.ts";
 import { childOf } from "../../store/values/json.ts";
 import { chunksOf, readFolder } from "../../workspace/format.ts";
 import type { StoreReader } from "./reader.ts";
 
 export interface Violation extends Finding {
-  runId: string;
+  /** Null for an item, which belongs to no run. */
+  runId: string | null;
 }
 
-const BLOBS_PER_READ = 16;
 /** Labels that the runtime gives, which a user's step could share. */
 const OWN_LABELS = ["start", "wait", "end"];
 
@@ -38,34 +30,33 @@ async function checkTree(blobs: BlobReader, tree: string, held: ReadonlySet<stri
 
 async function checkRun(reader: StoreReader, runId: string): Promise<Finding[]> {
   const { store } = reader;
-  const blobs = reader.blobsOf(runId);
   const findings = await store.read(auditRows, runId);
-  async function expect(invariant: string, branchId: string | null, read: () => Promise<unknown>): Promise<void> {
+  const values = await auditValues(store, runId);
+  findings.push(...values.findings);
+  async function expect(invariant: string, branchId: string, read: () => Promise<unknown>): Promise<void> {
     try {
       await read();
     } catch (error) {
-      if (error instanceof Unavailable || !(error instanceof MetaHarnessError || error instanceof SyntaxError))
-        throw error;
-      findings.push({ invariant, branchId, message: error.message.replace(/ Audit with.*/, "") });
+      findings.push(findingOf(invariant, branchId, error));
     }
   }
 
-  for (const { id, branch_id: branchId } of await store.read(chainEnds, runId)) {
+  // A graph's nodes may run any number of times. A line keeps its kind, so a chat's state is loaded only once.
+  const graphLines = new Set<string>();
+  for (const { id: branchId, line_id, head_id, label } of await store.read(repeatedLabels, runId)) {
+    if (graphLines.has(line_id)) continue;
     await expect("I3", branchId, async () => {
-      const steps = childOf((await store.read(loadState, runId, id)).tree, "steps");
-      for (const label of steps ? await store.read(repeatedLabels, branchId) : []) {
-        if (childOf(steps, label) === undefined || OWN_LABELS.includes(label)) continue;
-        findings.push({ invariant: "I1", branchId, message: `the step ${JSON.stringify(label)} was committed twice` });
-      }
+      const name: string = JSON.parse(label);
+      if (OWN_LABELS.includes(name)) return;
+      const { tree } = await store.read(loadState, runId, head_id);
+      if (childOf(tree, "kind") === "graph") graphLines.add(line_id);
+      if (childOf(childOf(tree, "steps"), name) === undefined) return;
+      findings.push({ invariant: "I1", branchId, message: `the step ${label} was committed twice` });
     });
   }
-  const held = await store.read(heldHashes, runId);
-  for (let start = 0; start < held.length; start += BLOBS_PER_READ) {
-    await expect("I3", null, () => blobs.get(held.slice(start, start + BLOBS_PER_READ)));
-  }
-  const [known, seen] = [new Set(held), new Set<string>()];
+  const seen = new Set<string>();
   for (const { workspace, branch_id } of await store.read(workspacesOf, runId)) {
-    await expect("I8", branch_id, () => checkTree(blobs, workspace, known, seen));
+    await expect("I8", branch_id, () => checkTree(reader.blobsOf(runId), workspace, values.held, seen));
   }
   return findings.length > 0 && (await store.read(wasPruned, runId)) ? [] : findings;
 }
@@ -76,5 +67,7 @@ export async function check(reader: StoreReader, run?: string): Promise<{ runs: 
   const violations: Violation[] = [];
   for (const { runId } of runs)
     for (const finding of await checkRun(reader, runId)) violations.push({ runId, ...finding });
+  if (run === undefined)
+    for (const finding of await auditItems(reader.store)) violations.push({ runId: null, ...finding });
   return { runs: runs.length, violations };
 }

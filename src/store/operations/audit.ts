@@ -118,31 +118,15 @@ export function* auditRows(runId: string): Tx<Finding[]> {
   return findings;
 }
 
-export interface ChainEnd {
-  id: string;
-  branch_id: string;
-}
-
-/** Loading these reads every stored patch of the run. */
-export function* chainEnds(runId: string): Tx<ChainEnd[]> {
-  return yield* all<ChainEnd>`
-    SELECT c.id, c.branch_id FROM branches b JOIN checkpoints c ON c.branch_id = b.id
-    WHERE b.run_id = ${runId}
-      AND NOT EXISTS (SELECT 1 FROM checkpoints n WHERE n.branch_id = b.id AND n.step = c.step + 1 AND n.depth > 0)`;
-}
-
-export function* repeatedLabels(branchId: string): Tx<string[]> {
-  const rows = yield* all<{ label: string }>`
-    SELECT label FROM checkpoints WHERE branch_id = ${branchId} GROUP BY label HAVING count(*) > 1`;
-  return rows.map((row) => JSON.parse(row.label));
+/** The branches that have several checkpoints with one label, with those labels. */
+export function* repeatedLabels(runId: string): Tx<{ id: string; line_id: string; head_id: string; label: string }[]> {
+  return yield* all`
+    SELECT b.id, b.line_id, b.head_id, c.label FROM branches b JOIN checkpoints c ON c.branch_id = b.id
+    WHERE b.run_id = ${runId} GROUP BY b.id, b.line_id, b.head_id, c.label HAVING count(*) > 1`;
 }
 
 export function* workspacesOf(runId: string): Tx<{ workspace: string; branch_id: string }[]> {
   return yield* all<{ workspace: string; branch_id: string }>`
     SELECT c.workspace, min(c.branch_id) AS branch_id FROM branches b JOIN checkpoints c ON c.branch_id = b.id
     WHERE b.run_id = ${runId} AND c.workspace IS NOT NULL GROUP BY c.workspace`;
-}
-
-export function* heldHashes(runId: string): Tx<string[]> {
-  return (yield* all<{ hash: string }>`SELECT hash FROM holds WHERE run_id = ${runId}`).map((row) => row.hash);
 }

@@ -1,4 +1,6 @@
+import { messageOf } from "../../base/errors.ts";
 import { all, list, one, sql, type Tx } from "../sql.ts";
+import { unseal } from "../values/seal.ts";
 import { assertMove, end, release, wake } from "./lifecycle.ts";
 import { type BranchRow, branchRow, LockedRun, lockRun } from "./rows.ts";
 
@@ -104,11 +106,22 @@ export function* claim(claimant: Claimant, candidates: readonly Candidate[]): Tx
       if (crashes >= SUSPECT_CRASHES && !(claimant.alone && candidates.length === 1)) continue;
       if (branch.status === "created" && room-- <= 0) continue;
       const taken = yield* take(run, branch, claimant, crashes);
-      if (crashes < MOST_CRASHES) claimed.push({ branch: taken, now: run.now });
-      else yield* end(run, taken, { status: "failed", error: crashReason(crashes) });
+      const error = crashes < MOST_CRASHES ? damageIn(branch) : crashReason(crashes);
+      if (error === undefined) claimed.push({ branch: taken, now: run.now });
+      else yield* end(run, taken, { status: "failed", error });
     }
   }
   return claimed;
+}
+
+/** A worker must read the definition before it can even fail the branch. */
+function damageIn({ spec }: BranchRow): string | undefined {
+  try {
+    unseal(spec, "Its definition");
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
 }
 
 const crashReason = (crashes: number): string =>

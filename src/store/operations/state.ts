@@ -31,7 +31,8 @@ function* readChain(runId: string, checkpointId: string): Tx<Link[]> {
   return chain;
 }
 
-export function* loadState(
+/** The state with its blobs unread, but for those that a patch reaches into. */
+export function* loadPackedState(
   runId: string,
   checkpointId: string | null,
   pendingTexts: readonly string[] = [],
@@ -45,12 +46,21 @@ export function* loadState(
   for (const edits of [...(patches as Edit[][]), pending()]) tree = yield* applyEdits(runId, tree, edits);
   const head = chain.at(-1);
   return {
-    tree: (yield* unpackAll(runId, [tree]))[0] as Json,
+    tree,
     chain: head && { depth: head.depth, credit: head.credit },
     // Parsed again, since the tree has taken over the first copy's nodes.
     pending: pending(),
     workspace: head?.workspace ?? null,
   };
+}
+
+export function* loadState(
+  runId: string,
+  checkpointId: string | null,
+  pendingTexts: readonly string[] = [],
+): Tx<LoadedState & { workspace: string | null }> {
+  const loaded = yield* loadPackedState(runId, checkpointId, pendingTexts);
+  return { ...loaded, tree: (yield* unpackAll(runId, [loaded.tree]))[0] as Json };
 }
 
 export interface Resumption {

@@ -16,6 +16,10 @@ const ITEMS_PER_PIECE = 32;
 const hashIn = (node: Json | undefined): string | undefined =>
   isJsonObject(node) && typeof node.$ === "string" && node.$[0] === "#" ? node.$.slice(1) : undefined;
 
+/** The blobs that a packed text names. */
+export const hashesIn = (text: string): string[] =>
+  Array.from(text.matchAll(/\{"\$":"#([0-9a-f]{64})"\}/g), (match) => match[1] as string);
+
 /** Cuts long lists into pieces, so that one that has grown, as in each result of a thread, shares its older items. */
 function inPieces(node: Json): Json {
   if (typeof node !== "object" || node === null) return node;

@@ -1,0 +1,171 @@
+// Stored data is checked when it is read, and is deleted only on purpose.
+
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import Sqlite from "better-sqlite3";
+import fc from "fast-check";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { hashOf } from "../../src/base/hash.ts";
+import { currentBranch } from "../../src/runtime/branch-context.ts";
+import { check } from "../../src/runtime/client/check.ts";
+import { prune } from "../../src/runtime/client/prune.ts";
+import { defineWorkflow } from "../../src/runtime/workflow.ts";
+import { countRuns, listRuns } from "../../src/store/operations/look.ts";
+import { SEALED_COLUMNS, seal, unseal } from "../../src/store/values/seal.ts";
+import { project } from "../support/cli.ts";
+import { STORES } from "../support/databases.ts";
+import { clientFor, runtime } from "../support/runtime.ts";
+
+const WORKFLOWS = {
+  pay: defineWorkflow(async ({ base }, ctx) => {
+    const amount = await ctx.step("amount", () => currentBranch().emit("priced", 4100) ?? 4100);
+    return base + amount + (await ctx.ask("tip", 4100)) + (await ctx.ask("sure"));
+  }),
+  quick: defineWorkflow((input) => input),
+};
+
+const executeOn =
+  (client) =>
+  (text, ...values) =>
+    client.store.write(function* () {
+      return yield { text, values, reads: true };
+    });
+
+test("no change to one byte of a sealed text passes for another value", () => {
+  const changed = fc.tuple(fc.json({ maxDepth: 2 }), fc.integer({ min: 0, max: 255 }));
+  fc.assert(
+    fc.property(changed, ([json, byte]) => {
+      const stored = Buffer.from(seal(json));
+      for (const index of stored.keys()) {
+        for (const other of [byte, 0x22, 0x31, 0x20]) {
+          let read = json;
+          try {
+            read = unseal(String(Buffer.from(stored).fill(other, index, index + 1)), "It");
+          } catch {}
+          if (read !== json) return false;
+        }
+      }
+      return true;
+    }),
+    { seed: 1, numRuns: 60 },
+  );
+});
+
+describe.for(STORES)("on %s", (store) => {
+  test.for([
+    ["checkpoints", "state"],
+    ["branches", "input"],
+    ["branches", "spec"],
+    ["answers", "value"],
+  ])("a run does not complete on a changed digit in %s.%s", async ([table, column], context) => {
+    const { client, run, drive } = await runtime(context, store, WORKFLOWS, { audited: false });
+    const { branchId } = await run("pay", { base: 4100 }, { stepTimeoutMs: 4100 });
+    await client.answer(branchId, 4100);
+    await drive({ branchId });
+    await client.answer(branchId, 0);
+    await executeOn(client)(`UPDATE ${table} SET ${column} = replace(${column}, '4100', '9100')`);
+
+    expect(await drive({ branchId })).toMatchObject({ status: "failed", error: expect.stringContaining("damaged") });
+  });
+
+  test("check finds a change in every kind of stored value, and a blob that a value lacks", async (context) => {
+    const failing = defineWorkflow((_, ctx) => ctx.step("a", () => Promise.reject(new Error("no"))));
+    const { client, run } = await runtime(context, store, { ...WORKFLOWS, failing }, { audited: false });
+    const execute = executeOn(client);
+    const { branchId } = await run("pay", { base: 1 });
+    await client.answer(branchId, 1);
+    await run("quick", { long: [{ text: "long ".repeat(5_000) }, "x".repeat(500)] });
+    await run("failing");
+    await client.putItem(["mine"], "key", 1);
+    await execute("INSERT INTO pending_edits (branch_id, edits) VALUES (?, ?)", branchId, seal("[]"));
+    expect((await check(client)).violations).toEqual([]);
+
+    for (const [table, columns] of Object.entries(SEALED_COLUMNS)) {
+      for (const column of columns) {
+        await execute(`UPDATE ${table} SET ${column} = ${column} || ' '`);
+        const found = (await check(client)).violations.map(({ invariant }) => invariant);
+        expect(found, `${table}.${column}`).toContain("I3");
+        await execute(`UPDATE ${table} SET ${column} = rtrim(${column})`);
+      }
+    }
+    // The result names a list, which names the text.
+    const text = hashOf(JSON.stringify("long ".repeat(5_000)));
+    await execute("DELETE FROM blobs WHERE hash = ?", text);
+    expect((await check(client)).violations).toMatchObject([{ message: `the blob ${text} is missing` }]);
+  });
+
+  test("prune takes an exact name or id, and a thread only by name or age", async (context) => {
+    const { client, run, drive } = await runtime(context, store, WORKFLOWS);
+    const once = await run("quick", 1, { runName: "once" });
+    await run("quick", 1, { runName: "chat" });
+    await drive(client.nextTurn("chat", { input: 2 }));
+    const deleted = async (request) => (await prune(client.store, request)).runs.map(({ name }) => name);
+
+    for (const name of [once.runId.slice(0, 2), once.runId.slice(0, 15), once.branchId, ""]) {
+      await expect(deleted({ runs: [name] })).rejects.toMatchObject({ code: "unknown_run" });
+    }
+    expect(await deleted({ runs: [] })).toEqual([]);
+    expect(await deleted({ olderThanMs: 60_000 })).toEqual([]);
+    expect(await deleted({})).toEqual(["once"]);
+    expect(await deleted({ olderThanMs: 0 })).toEqual(["chat"]);
+  });
+
+  test("runs are paged, searched and counted in the database", async (context) => {
+    const { client, start, run } = await runtime(context, store, WORKFLOWS);
+    for (const runName of ["Alpha", "50%", "alps"]) await start("quick", 1, { runName });
+    await run("pay", { base: 1 }, { runName: "al_so" });
+    const names = async (query) => (await client.store.read(listRuns, query)).map(({ name }) => name);
+
+    expect(await names({ limit: 2, offset: 1 })).toEqual(["alps", "50%"]);
+    expect(await names({ words: ["ALP", "created"], offset: 1 })).toEqual(["Alpha"]);
+    expect([await names({ words: ["%"] }), await names({ words: ["pay"] })]).toEqual([["50%"], ["al_so"]]);
+    expect(await Promise.all([[], ["al"]].map((words) => client.store.read(countRuns, words)))).toEqual([4, 3]);
+  });
+});
+
+test("prune from a script deletes nothing in bulk without --yes", async (context) => {
+  const { db, client, run } = await runtime(context, "sqlite", WORKFLOWS);
+  await run("quick", 1);
+  const { cli } = project({ db });
+
+  const refused = await Promise.all([cli("prune"), cli("prune", ""), cli("prune", "--older-than", "0")]);
+  expect(refused.map(({ exitCode }) => exitCode)).toEqual([2, 2, 2]);
+  expect(await client.runs()).toHaveLength(1);
+
+  expect((await cli("prune", "--yes")).exitCode).toBe(0);
+  expect(await client.runs()).toEqual([]);
+});
+
+test("on SQLite, writes made together share one commit, and one that is refused is undone alone", async (context) => {
+  const { db, client, start } = await runtime(context, "sqlite", WORKFLOWS);
+  await start("quick", 1, { runName: "taken" });
+  const prepare = Sqlite.prototype.prepare;
+  let commits = 0;
+  const spy = vi.spyOn(Sqlite.prototype, "prepare").mockImplementation(function (text) {
+    const statement = prepare.call(this, text);
+    return text === "COMMIT" ? { run: () => ++commits && statement.run() } : statement;
+  });
+  onTestFinished(() => spy.mockRestore());
+  const { store } = await clientFor(db, WORKFLOWS);
+  function* put(key) {
+    yield { text: "INSERT INTO items VALUES ('\"a\",', ?, '1', 0, 0)", values: [`"${key}"`], reads: false };
+    if (key === "b") throw new Error("refused");
+  }
+  commits = 0;
+
+  const outcomes = await Promise.allSettled(["a", "b", "c"].map((key) => store.write(put, key)));
+
+  expect([commits, ...outcomes.map(({ status }) => status)]).toEqual([1, "fulfilled", "rejected", "fulfilled"]);
+  expect((await client.items(["a"])).map(({ key }) => key)).toEqual(["a", "c"]);
+});
+
+test("an archive of version 1 is imported, and goes on", async (context) => {
+  const { client } = await runtime(context, "sqlite");
+  const archive = readFileSync(join(import.meta.dirname, "../compat/v1.archive"));
+
+  const { name } = await client.importArchive(Readable.from([archive]));
+  await client.answer(name, "yes");
+
+  expect((await client.drive(name)).result).toMatchObject({ title: "First", answer: "yes", file: "All about tides." });
+});
