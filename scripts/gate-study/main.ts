@@ -1,11 +1,19 @@
-// The figures in docs/refinement.md: npm run study:gate -- [OUTCOMES.csv [WORSE BETTER]]
+// The figures in docs/gate.md: npm run study:gate -- [OUTCOMES.csv [WORSE BETTER]]
 
 import { pickByName, readOutcomeTable } from "../../src/gate/outcome-table.ts";
 import { planGate } from "../../src/gate/plan.ts";
 import { sum } from "../../src/gate/sign-flip.ts";
 import { points } from "../../src/gate/words.ts";
 import { table } from "../../src/ui/output.ts";
-import { againstItself, nullSearch, powerAtPlannedGain, powerOnSubsets, rewardsOf, seeded } from "./simulate.ts";
+import {
+  againstItself,
+  nullSearch,
+  powerAtPlannedGain,
+  powerOnSubsets,
+  rewardsOf,
+  seeded,
+  stagesAgainstOne,
+} from "./simulate.ts";
 
 const DRAWS = 10_000;
 const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
@@ -26,6 +34,21 @@ show(
     const share = (rule: "gate" | "higherMean"): string => percent(searches.filter((one) => one[rule]).length / DRAWS);
     return [plan.tasks, plan.trials, plan.looks, share("gate"), share("higherMean")];
   }),
+);
+
+show(
+  "The gate in stages, and one test of all the tasks",
+  ["held-out tasks", "trials", "real gain, points", "stages promote", "one test promotes", "tasks used"],
+  [
+    [40, 2, 0.15],
+    [80, 1, 0.12],
+    [200, 1, 0.08],
+  ].flatMap(([tasks = 0, trials = 0, gain = 0]) =>
+    [0, gain, 2 * gain].map((real) => {
+      const { promoted, atOnce, used } = stagesAgainstOne(seeded(4), tasks, trials, real, DRAWS);
+      return [tasks, trials, points(real), percent(promoted), percent(atOnce), percent(used)];
+    }),
+  ),
 );
 
 show(

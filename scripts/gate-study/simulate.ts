@@ -1,6 +1,7 @@
 import { xoroshiro128plus } from "pure-rand/generator/xoroshiro128plus";
 import { planGate } from "../../src/gate/plan.ts";
 import { signFlip, sum } from "../../src/gate/sign-flip.ts";
+import { givesUp, oneStage, type Stage, stagesFor } from "../../src/gate/stages.ts";
 import { decide, type Side } from "../../src/gate/verdict.ts";
 
 export type Random = () => number;
@@ -21,9 +22,32 @@ const run = (random: Random, rates: number[], trials: number): number[] =>
 const taskRates = (random: Random, tasks: number): number[] =>
   times(tasks, () => Math.sin((random() * Math.PI) / 2) ** 2);
 
-function promotes(a: number[], b: number[], alpha: number): boolean {
-  const { pHigher, pLower } = signFlip(b.map((mean, task) => mean - (a[task] as number)));
-  return decide(pHigher, pLower, alpha) === "promote";
+/** One look at these differences, in the order given: whether it promotes, and the share of the tasks that it used. */
+export function look(differences: number[], alpha: number, stages: Stage[]): { promoted: boolean; used: number } {
+  for (const stage of stages) {
+    const { pHigher, pLower } = signFlip(differences.slice(0, stage.tasks));
+    const verdict = decide(pHigher, pLower, alpha * stage.alpha_share);
+    if (verdict === "inconclusive" && !givesUp(stage, pHigher, pLower)) continue;
+    return { promoted: verdict === "promote", used: stage.tasks / differences.length };
+  }
+  return { promoted: false, used: 1 };
+}
+
+const differencesOf = (a: number[], b: number[]): number[] => b.map((mean, task) => mean - (a[task] as number));
+
+const promotes = (a: number[], b: number[], alpha: number): boolean =>
+  look(differencesOf(a, b), alpha, stagesFor(a.length)).promoted;
+
+/** The gate in stages beside a test of all tasks at once, on the same trials. The gain solves some tasks for good. */
+export function stagesAgainstOne(random: Random, tasks: number, trials: number, gain: number, draws: number) {
+  const looks = times(draws, () => {
+    const rates = taskRates(random, tasks);
+    const better = rates.map((rate) => (random() < 2 * gain ? 1 : rate));
+    const differences = differencesOf(run(random, rates, trials), run(random, better, trials));
+    return { ...look(differences, 0.05, stagesFor(tasks)), atOnce: look(differences, 0.05, oneStage(tasks)).promoted };
+  });
+  const share = (key: "promoted" | "used" | "atOnce"): number => sum(looks.map((one) => Number(one[key]))) / draws;
+  return { promoted: share("promoted"), used: share("used"), atOnce: share("atOnce") };
 }
 
 export interface NullSearch {

@@ -34,7 +34,7 @@ async function parentOf(client: Control, reference: string | undefined): Promise
 
 /** Checks the spec and stores the files that it names. Throws `InputError`; queues nothing. */
 export async function benchmarkRequest(
-  client: Control,
+  client: Control & { location: string },
   given: BenchmarkSpec,
   surroundings: Omit<Preparation, "blobs"> = {},
 ): Promise<StartRequest> {
@@ -43,7 +43,7 @@ export async function benchmarkRequest(
   const spec = agent ? { ...parsed, model: undefined, baseUrl: undefined, maxCost: undefined } : parsed;
   const draft = client.draft();
   const { blobs } = draft;
-  const context = { ...surroundings, blobs };
+  const context = { ...surroundings, blobs, database: client.location };
   const settings = await resolveSettings(spec, context);
   const evaluator = evaluatorOf(settings);
   const harness = agent ? null : await storeHarness(client, spec, settings, context);

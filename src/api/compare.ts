@@ -1,8 +1,12 @@
 import { sideOf } from "../gate/gate.ts";
+import { pickByName, readOutcomeTable } from "../gate/outcome-table.ts";
+import { checkAlpha, DEFAULT_ALPHA } from "../gate/plan.ts";
 import { compareSides, type Side, type Verdict } from "../gate/verdict.ts";
 import { plural } from "../gate/words.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import { type TrialSet, trialSetOf } from "../search/trial-sets.ts";
+import { COMPARE_FIELDS, type CompareSpec } from "./evaluation-spec.ts";
+import { parseSpec } from "./parse-spec.ts";
 
 function asSide({ name, trials, candidate }: TrialSet): Side {
   if (trials.length > 0 || !candidate?.score) return sideOf(name, trials);
@@ -39,4 +43,13 @@ export async function compareRuns(reader: Reader, first: string, second: string,
   const [a, b] = [await trialSetOf(reader, first), await trialSetOf(reader, second)];
   const verdict = compareSides(asSide(a), asSide(b), alpha);
   return { ...verdict, notes: [...verdict.notes, ...(await cautions(reader, a, b))] };
+}
+
+/** Two runs, or two harnesses of an outcome table, for which no database is opened. */
+export async function compare(open: () => Promise<Reader>, a: string, b: string, spec?: CompareSpec): Promise<Verdict> {
+  const { outcomes, alpha = DEFAULT_ALPHA } = parseSpec(COMPARE_FIELDS, spec);
+  checkAlpha(alpha);
+  if (outcomes === undefined) return compareRuns(await open(), a, b, alpha);
+  const sides = readOutcomeTable(outcomes);
+  return compareSides(pickByName(sides, a, outcomes), pickByName(sides, b, outcomes), alpha);
 }

@@ -2,7 +2,7 @@
 // index column. Whatever could be read in two ways is refused with its line.
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { InputError } from "./errors.ts";
-import { readText } from "./text.ts";
+import { readSpreadsheetText } from "./text.ts";
 
 const SEPARATORS = [",", "\t", ";", "|"];
 /** The header is looked for in this much of the file. */
@@ -117,7 +117,7 @@ function bodyOf(path: string, text: string, { delimiter, header }: Layout): Tabl
 
 /** `wanted` are columns that the caller will ask for, which show where the header is. They are not required. */
 export function readTable(path: string, wanted: readonly string[] = []): Table {
-  const text = readText(path);
+  const text = readSpreadsheetText(path);
   const body = bodyOf(path, text, findLayout(path, text, wanted));
   const header = body[0] as TableRow;
   const names = header.cells.map((cell) => cell.trim());

@@ -37,17 +37,23 @@ export function decodeText(bytes: Uint8Array, origin: string): string {
   return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
 }
 
-/** Reads a file as `decodeText` does. One whose name ends in `.gz` is unpacked first. */
-export function readText(path: string): string {
-  let bytes: Buffer;
+function readBytes(path: string): Buffer {
   try {
-    bytes = readFileSync(path);
-    if (/\.gz$/i.test(path)) bytes = gunzipSync(bytes, { maxOutputLength: MAX_TEXT_MIB * 2 ** 20 });
+    const bytes = readFileSync(path);
+    return /\.gz$/i.test(path) ? gunzipSync(bytes, { maxOutputLength: MAX_TEXT_MIB * 2 ** 20 }) : bytes;
   } catch (cause) {
     const reason = REASONS[(cause as NodeJS.ErrnoException).code ?? ""] ?? messageOf(cause);
     throw new InputError("bad_file", `Cannot read ${path}: ${reason}.`, { cause });
   }
-  return decodeText(bytes, path);
+}
+
+/** Reads a file as `decodeText` does. One whose name ends in `.gz` is unpacked first. */
+export const readText = (path: string): string => decodeText(readBytes(path), path);
+
+/** As `readText`, and also a spreadsheet's "Unicode text", whose byte order mark declares it to be UTF-16. */
+export function readSpreadsheetText(path: string): string {
+  const bytes = readBytes(path);
+  return decodeText(bytes[0] === 0xff && bytes[1] === 0xfe ? Buffer.from(bytes.toString("utf16le")) : bytes, path);
 }
 
 /** Names a character that word processors and web pages put in place of a plain one, and that looks like it. */

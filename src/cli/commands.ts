@@ -30,6 +30,7 @@ import { mcpCommand, serveCommand } from "./commands/serve.ts";
 import { simCommand } from "./commands/sim.ts";
 import { solveCommand } from "./commands/solve.ts";
 import { tasksCommand } from "./commands/tasks.ts";
+import { traceCommand } from "./commands/trace.ts";
 import { tuiCommand } from "./commands/tui.ts";
 import { workerCommand } from "./commands/worker.ts";
 
@@ -52,6 +53,7 @@ export const COMMANDS: Record<string, Command[]> = {
     loopCommand,
     frontierCommand,
     benchmarkCommand,
+    traceCommand,
     tasksCommand,
     compareCommand,
     detectCommand,

@@ -112,7 +112,7 @@ export const commandEvaluator: Evaluator<CommandSettings> = {
     const table = readTable("command", z.strictObject({ timeout: timeout(3_600) }), config);
     return outsideSetup({ kind: "command", cwd: process.cwd(), command, ...table }, request, base);
   },
-  loadTasks: ({ path, limit }, _, { blobs }) => storeTasks(blobs, commandTasks(path), limit),
+  loadTasks: ({ path, limit }, _, { blobs, note }) => storeTasks(blobs, commandTasks(path, limit, note), limit),
   hasSolution: async () => false,
   runner: outsideRunner(runTrial),
 };

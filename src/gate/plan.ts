@@ -1,6 +1,7 @@
 import { InputError } from "../base/errors.ts";
 import type { Spend } from "../store/records.ts";
 import { detectableGain, fewestTasks } from "./power.ts";
+import { oneStage, type Stage, stagesFor } from "./stages.ts";
 import { plural, shortNumber } from "./words.ts";
 
 export const DEFAULT_ALPHA = 0.05;
@@ -16,6 +17,7 @@ export interface GatePlan {
   looks: number;
   /** About the least real gain that one look promotes four times in five. */
   detectable_gain: number;
+  stages?: Stage[];
 }
 
 export function checkAlpha(alpha: number): void {
@@ -37,15 +39,21 @@ export function planGate(request: { tasks: number; trials: number; alpha?: numbe
         `Hold out at least ${fewest}; 40 or more can show a moderate gain.`,
     );
   }
-  return { tasks, trials, alpha, looks, detectable_gain: detectableGain(tasks, trials, alpha / looks) };
+  const detectable = detectableGain(tasks, trials, alpha / looks);
+  const stages = tasks < fewestTasks((alpha / looks) * 0.95) ? oneStage(tasks) : stagesFor(tasks);
+  return { tasks, trials, alpha, looks, detectable_gain: detectable, stages };
 }
 
-/** The noise floor compares the incumbent's trials with each other, so it needs two. */
+/** A plan of format version 1 has one stage. */
+export const stagesOf = (plan: GatePlan): Stage[] => plan.stages ?? oneStage(plan.tasks);
+
+/** For the first stage's tasks. The noise floor compares the incumbent's trials with each other, so it needs two. */
 export const incumbentTrials = (plan: GatePlan): number => Math.max(2, plan.trials);
 
-/** Over all looks. */
+/** Over all looks, if none ends early. */
 export const plannedTrials = (plan: GatePlan): number =>
-  plan.looks * plan.tasks * (incumbentTrials(plan) + plan.trials);
+  plan.looks *
+  (2 * plan.tasks * plan.trials + (stagesOf(plan)[0] as Stage).tasks * (incumbentTrials(plan) - plan.trials));
 
 /** What to set aside from the run's cap. It counts on no saving from prefix reuse. */
 export function gateSpend(plan: GatePlan, perTrial: Spend): Spend {
@@ -57,7 +65,7 @@ export function describePlan(plan: GatePlan): string {
   const size = `${plural(plan.tasks, "held-out task")}, ${plural(plan.trials, "trial")} each`;
   return (
     `Gate: ${size}, ${plural(plan.looks, "look")} at alpha ${shortNumber(plan.alpha / plan.looks)}: ` +
-    `${plannedTrials(plan)} trials. The smallest gain that it would promote four times in five is about ` +
+    `${stagesOf(plan).length > 1 ? "up to " : ""}${plannedTrials(plan)} trials. The smallest gain that it would promote four times in five is about ` +
     `${Math.round(plan.detectable_gain * 100)} points.`
   );
 }

@@ -3,7 +3,7 @@ import { sum, TIE } from "./sign-flip.ts";
 /** A test is called big enough when it finds a real gain four times in five. */
 const POWER = 0.8;
 
-/** The variance of a task's reward between trials that a plan assumes. See docs/refinement.md for its source. */
+/** The variance of a task's reward between trials that a plan assumes. See docs/gate.md for its source. */
 const ASSUMED_TRIAL_VARIANCE = 0.06;
 
 /** The z above which this share of a normal distribution lies, to 0.0005 (Abramowitz and Stegun 26.2.23). */

@@ -9,7 +9,7 @@ const MAX_DENOMINATOR = 10_000;
 const MAX_TABLE_STEPS = 200_000_000;
 const MAX_ENUMERATED = 17;
 const MAX_DRAWS = 100_000;
-const MIN_DRAWS = 2_000;
+const MIN_DRAWS = 10_000;
 const MAX_DRAWN_SIGNS = 50_000_000;
 
 interface SignFlip {
@@ -97,9 +97,9 @@ export function signFlip(differences: readonly number[]): SignFlip {
   };
 }
 
-/** The shifts that neither one-sided test rejects at `alpha`. With too few tasks that is every possible one. */
-export function signFlipInterval(differences: readonly number[], alpha: number): [number, number] {
+/** The shifts that neither one-sided test rejects at `alpha`. Null if the tasks are too few to reject any. */
+export function signFlipInterval(differences: readonly number[], alpha: number): [number, number] | null {
   const means = subsetMeans(differences);
   const rejected = Math.floor(alpha * (means.length + 1) + TIE);
-  return [means[rejected - 1] ?? -1, means[means.length - rejected] ?? 1];
+  return rejected < 1 ? null : [means[rejected - 1] as number, means[means.length - rejected] as number];
 }

@@ -37,21 +37,25 @@ test.each(
 });
 
 test.each([
-  ["", "no header was found"],
-  ["task,harness,score\na,b,1", "lacks trial and reward"],
+  ["", "it is empty"],
+  ["task,harness,points\na,b,1", "lacks trial and reward"],
   ["task,harness,trial,reward\n", "no row below the header"],
-  ["task,harness,trial,reward,Reward\na,b,1,0,1", "two columns are called reward"],
-  [`${CLEAN}sort,new,2,50`, 'line 6: the reward "50" is not a number from 0 to 1'],
-  [`${CLEAN}sort,new,2,-1`, 'line 6: the reward "-1"'],
+  ["task,harness,trial,reward,Reward\na,b,1,0,1", "two columns are called Reward"],
+  [`${CLEAN}sort,new,2,"1,250"`, 'line 6: the reward "1,250" is not a plain number'],
   [`${CLEAN}sort,new,2,#DIV/0!`, 'line 6: the reward "#DIV/0!"'],
   [`${CLEAN}sort,new,2,0,5`, "line 6: there are more cells than columns"],
   [`${CLEAN}sort,new,1,1`, "line 6: trial 1 of new on sort is also on line 5"],
   [`${CLEAN}Total,,,1.5`, "line 6: the harness is empty"],
-  [`${CLEAN}"sort,new,2,1`, "Quote Not Closed"],
+  [`${CLEAN}"sort,new,2,1`, "line 6: a quote is opened"],
 ])("%j is refused: %s", (content, message) => {
   expect(() => read(content)).toThrow(
     expect.objectContaining({ code: "bad_table", message: expect.stringContaining(message) }),
   );
+});
+
+test("a column named score holds any number", () => {
+  const [{ outcomes }] = read("task;harness;trial;score\na;x;1;-12,5\nb;x;1;3e4\nc;x;1;0,125");
+  expect(outcomes.map(({ reward }) => reward)).toEqual([-12.5, 30_000, 0.125]);
 });
 
 test("a harness is named in full or by a start that no other shares", () => {
@@ -64,7 +68,7 @@ test("a harness is named in full or by a start that no other shares", () => {
 test("compare on a table makes no database, and a missing table is bad input", async () => {
   const { cli, folder } = project({ files: { "o.csv": CLEAN } });
   const { stdout } = await cli("compare", "old", "new", "--outcomes", "o.csv", "--per-task");
-  expect(stdout).toMatch(/^inconclusive: new cannot be told apart from old.*café +0% +100% +\+100$/s);
+  expect(stdout).toMatch(/^inconclusive: new cannot be told apart from old.*café +0 +1 +\+1$/s);
   expect(existsSync(join(folder, ".meta-harness"))).toBe(false);
   expect(await cli("compare", "a", "b", "--outcomes", "gone.csv")).toMatchObject({ exitCode: 2, stdout: "" });
 });

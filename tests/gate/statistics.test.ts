@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { nullSearch, powerAtPlannedGain, seeded } from "../../scripts/gate-study/simulate.ts";
+import { nullSearch, powerAtPlannedGain, seeded, stagesAgainstOne } from "../../scripts/gate-study/simulate.ts";
 import { gateSpend, planGate } from "../../src/gate/plan.ts";
 import { signFlip, signFlipInterval } from "../../src/gate/sign-flip.ts";
 import { compareSides } from "../../src/gate/verdict.ts";
@@ -136,6 +136,49 @@ describe("a verdict", () => {
     expect(of(repeat(Math.ceil(needed / 10), block).flat()).verdict).toBe("promote");
     expect(needed).toBeLessThan(100);
   });
+});
+
+describe("scores that are not passes and failures", () => {
+  const scaled = (factor, shift) => [3, 1, 4, 1, 5, 9, 2, 6].map((value, at) => [(value + shift * (1 + at)) * factor]);
+
+  test.each([1, 1e-12, 1e9, -1])(
+    "give the same p-value at any scale, and a difference in their own units: %d",
+    (factor) => {
+      const verdict = compareSides(side("a", scaled(factor, 0)), side("b", scaled(factor, 0.1)), 0.05);
+      expect(verdict).toMatchObject({ verdict: factor > 0 ? "promote" : "reject", pass_or_fail: false, ties: 0 });
+      expect(Math.min(verdict.p_value, verdict.p_value_worse)).toBe(2 ** -8);
+      expect(verdict.difference / factor).toBeCloseTo(0.45, 9);
+      expect(verdict.summary).not.toContain("points");
+    },
+  );
+
+  test("have no interval on too few tasks", () => {
+    expect(compareSides(side("a", [[10], [20]]), side("b", [[30], [50]]), 0.05).interval).toBeNull();
+  });
+
+  test("a crash counts as the lowest score of either side, so it does not beat negative scores", () => {
+    const crashes = side("b", repeat(6, [0]));
+    for (const outcome of crashes.outcomes) outcome.crashed = true;
+    const verdict = compareSides(side("a", [[-1], [-2], [-3], [-4], [-5], [-9]]), crashes, 0.05);
+    expect(verdict).toMatchObject({ verdict: "reject", b: { score: -9 } });
+  });
+
+  test("in the gate a candidate gains nothing by going unscored where it would fail", () => {
+    const [a, b] = [
+      side("a", [...repeat(5, [0]), ...repeat(5, [1])]),
+      side("b", [...repeat(5, [1]), ...repeat(5, [null])]),
+    ];
+    expect(compareSides(a, b, 0.05, { strict: true })).toMatchObject({ verdict: "inconclusive", difference: 0 });
+  });
+});
+
+test("in stages, a look at no gain uses at most 70% of the tasks, and one at a gain loses under 3 points of power", () => {
+  const none = stagesAgainstOne(seeded(8), 80, 1, 0, 2000);
+  expect(none.promoted).toBeLessThan(0.05);
+  expect(none.used).toBeLessThan(0.7);
+  const some = stagesAgainstOne(seeded(8), 80, 1, 0.12, 2000);
+  expect(some.atOnce).toBeGreaterThan(0.4);
+  expect(some.atOnce - some.promoted).toBeLessThan(0.03);
 });
 
 describe("a plan", () => {

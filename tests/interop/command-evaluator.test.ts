@@ -81,6 +81,39 @@ test("missing, corrupt and errored replies are unscored, no score is shown, and 
   expect(calls()).toEqual(["corrupt", "crashed", "errored", "missing", "mistyped"]);
 });
 
+test("numeric scores, metrics and feedback reach the summary, the causes and the trace", async () => {
+  const { cli, json } = scripted(
+    {
+      a: `echo '{"score": -2.5, "metrics": {"bins": 4}, "feedback": "two items overlap"}'`,
+      b: `echo '{"reward": 7, "metrics": {"bins": 2}}'`,
+      c: `echo '{"score": 0.5, "passed": true}'`,
+      d: "sleep 60",
+    },
+    { settings: "[command]\ntimeout = 2\n" },
+  );
+
+  const { stdout } = await cli("benchmark", "--run-name", "b");
+
+  expect(stdout).toContain("Score 0.625, the mean by task: 2 passed, 2 failed, 0 unscored.\nMetrics: bins 3.");
+  expect(stdout).toMatch(/1 {2}ran out of time\n +meta-harness trace b '?d#1/);
+  expect((await json("status", "b")).result.tasks.map(({ score }) => score)).toEqual([-2.5, 7, 0.5, -2.5]);
+  expect((await cli("trace", "b")).stdout).toMatch(/feedback\n {4}two items overlap\na#1 failed, score -2.5, bins 4$/);
+});
+
+test("rows need no id, come from a CSV too, and a limit draws from all of a sorted file", async () => {
+  const labels = Array.from({ length: 200 }, (_, at) => (at < 100 ? "first" : "second"));
+  const folder = tempFolder({
+    "rows.csv": `text;label\r\n${labels.map((label, at) => `question ${at};${label}`).join("\r\n")}`,
+    "rows.jsonl": '{"size": 1.0}\n{"size": 2}\n',
+  });
+  const contents = (name, limit) => Promise.all(commandTasks(join(folder, name), limit).map(({ read }) => read()));
+
+  const drawn = (await contents("rows.csv", 40)).map((line) => JSON.parse(line).label);
+  expect(drawn).toHaveLength(40);
+  expect(Math.abs(drawn.filter((label) => label === "first").length - 20)).toBeLessThan(10);
+  expect(await contents("rows.jsonl")).toEqual(['{"size": 1.0}\n', '{"size": 2}\n']);
+});
+
 test("a killed benchmark's evaluator is stopped, and no finished trial runs again", async () => {
   const { sleep, sleepers } = uniqueSleep();
   const { folder, cli, json, calls } = scripted({ a: PASS, b: `test -e killed || ${sleep}; ${PASS}`, c: PASS });

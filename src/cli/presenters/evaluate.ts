@@ -1,20 +1,28 @@
+import { causesOf } from "../../benchmark/causes.ts";
 import type { CheckResult } from "../../benchmark/check-tasks.ts";
 import { trialsOf } from "../../benchmark/read.ts";
-import { type Score, scoreOf } from "../../benchmark/score.ts";
+import { formatScore, isPassRate, type Score, scoreOf } from "../../benchmark/score.ts";
 import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
 import type { Event } from "../../store/records.ts";
 import { TRIAL_RESULT, type Trial, type TrialResult, trialResultIn } from "../../traces/result.ts";
 import { oneLine, table } from "../../ui/output.ts";
+import type { Cli } from "../action.ts";
 import type { Presenter } from "../foreground.ts";
 
 const ROWS_SHOWN = 30;
-const FIXTURE = "Fixture: the model is a stand-in, so this is not a measurement.";
+const WORST_SHOWN = 10;
+const CAUSES_SHOWN = 6;
+const FIXTURE = "Fixture: the model is scripted, so this is not a measurement.";
 
 const count = (value: number): string => value.toLocaleString("en-US");
 
-function describeTrial({ task, trial, agent, status, error, tokens, fixture }: Omit<TrialResult, "grading">): string {
-  const who = agent === "oracle" || agent === "noop" ? ` (${agent})` : `, ${count(tokens)} tokens`;
-  return `${task}#${trial} ${status}${who}${fixture ? " (fixture)" : ""}${error ? `: ${oneLine(error, 160)}` : ""}`;
+function describeTrial(result: Omit<TrialResult, "grading">): string {
+  const { task, trial, agent, status, reward, crashed, error, feedback, tokens, fixture } = result;
+  const score =
+    reward === null || crashed || reward === Number(status === "passed") ? "" : ` with ${formatScore(reward)}`;
+  const who = agent === "oracle" || agent === "noop" ? ` (${agent})` : tokens > 0 ? `, ${count(tokens)} tokens` : "";
+  const why = error ?? (status === "passed" ? undefined : feedback);
+  return `${task}#${trial} ${status}${score}${who}${fixture ? " (fixture)" : ""}${why ? `: ${oneLine(why, 160)}` : ""}`;
 }
 
 function progress({ type, data }: Event): string | undefined {
@@ -22,23 +30,51 @@ function progress({ type, data }: Event): string | undefined {
   return type === TRIAL_RESULT ? describeTrial(data as TrialResult) : undefined;
 }
 
-function taskTable({ tasks }: Score): string[] {
-  const shown = tasks.length > ROWS_SHOWN ? tasks.filter((task) => task.failed + task.unscored > 0) : tasks;
-  const rows = shown.slice(0, ROWS_SHOWN).map(({ id, passed, failed, unscored }) => [id, passed, failed, unscored]);
-  if (rows.length === 0) return [];
-  const more = tasks.length > rows.length ? [`and ${tasks.length - rows.length} more: --json lists them all`] : [];
-  return [table(["task", "passed", "failed", "unscored"], rows), ...more, ""];
+/** With many tasks, the lowest-scoring ones. */
+function taskTable(score: Score): string[] {
+  const { tasks } = score;
+  const many = tasks.length > ROWS_SHOWN;
+  const worst = tasks.filter((task) => task.failed + task.unscored > 0).sort((a, b) => (a.score ?? 0) - (b.score ?? 0));
+  const shown = many ? worst.slice(0, WORST_SHOWN) : tasks;
+  if (shown.length === 0) return [];
+  const numeric = !isPassRate(score);
+  const rows = shown.map((task) => [
+    task.id,
+    ...(numeric ? [task.score === null ? "" : formatScore(task.score)] : []),
+    ...[task.passed, task.failed, task.unscored],
+  ]);
+  const more = many ? [`and ${count(tasks.length - rows.length)} more: --json lists them all`] : [];
+  return [table(["task", ...(numeric ? ["score"] : []), "passed", "failed", "unscored"], rows), ...more, ""];
 }
 
-function describeScore(score: Score, trials: readonly Trial[], complete: boolean): string {
-  const { passed, failed, unscored, accuracy, tokens, cost_usd, model, sandbox, reuse } = score;
-  const counts = `${passed} passed, ${failed} failed, ${unscored} unscored`;
+function headline(score: Score, complete: boolean): string {
+  const counts = `${count(score.passed)} passed, ${count(score.failed)} failed, ${count(score.unscored)} unscored`;
+  if (!complete || score.score === null) return `No score yet: ${counts} so far.`;
+  if (isPassRate(score)) return `Accuracy ${((score.accuracy ?? 0) * 100).toFixed(1)}%: ${counts}.`;
+  return `Score ${formatScore(score.score)}, the mean by task: ${counts}.`;
+}
+
+function causeLines(cli: Cli, trials: readonly Trial[], run: string): string[] {
+  const causes = causesOf(trials);
+  const lines = causes
+    .slice(0, CAUSES_SHOWN)
+    .flatMap(({ cause, count: trialCount, example }) => [
+      `  ${count(trialCount).padStart(5)}  ${oneLine(cause, 140)}`,
+      `         ${cli.output.command("trace", run, `${example.task}#${example.trial}`)}`,
+    ]);
+  const others = causes.slice(CAUSES_SHOWN).reduce((sum, cause) => sum + cause.count, 0);
+  if (others > 0) lines.push(`  ${count(others).padStart(5)}  other causes`);
+  return lines.length > 0 ? ["", "Why trials did not pass:", ...lines] : [];
+}
+
+function describeScore(score: Score, complete: boolean): string[] {
+  const { tokens, cost_usd, model, sandbox, reuse } = score;
   const cost = cost_usd === null ? "cost unknown (the model has no price)" : `$${cost_usd.toFixed(4)}`;
+  const metrics = Object.entries(score.metrics).map(([name, value]) => `${oneLine(name, 40)} ${formatScore(value)}`);
   const lines = [
     ...taskTable(score),
-    complete && accuracy !== null
-      ? `Accuracy ${(accuracy * 100).toFixed(1)}%: ${counts}.`
-      : `No score yet: ${counts} so far.`,
+    headline(score, complete),
+    ...(metrics.length > 0 ? [`Metrics: ${metrics.join(", ")}.`] : []),
     ...(model ? [`Model ${model}: ${count(tokens)} tokens, ${cost}.`] : []),
   ];
   if (reuse.shared_steps > 0) {
@@ -48,8 +84,7 @@ function describeScore(score: Score, trials: readonly Trial[], complete: boolean
     );
   }
   if (sandbox) lines.push(`Sandbox ${sandbox}${sandbox.includes("subprocess") ? " (no security boundary)" : ""}.`);
-  const unexplained = trials.filter(({ status }) => status === "unscored");
-  return [...lines, ...unexplained.slice(0, 5).map(describeTrial), ...(score.fixture ? [FIXTURE] : [])].join("\n");
+  return [...lines, ...(score.fixture ? [FIXTURE] : [])];
 }
 
 export const benchmarkPresenter: Presenter = {
@@ -59,10 +94,17 @@ export const benchmarkPresenter: Presenter = {
     const { name } = await client.run(branch.runId);
     const trials = await trialsOf(client, branch.branchId);
     const complete = branch.status === "completed";
-    const text = trials.length === 0 ? "No score yet." : describeScore(scoreOf(branch.runId, trials), trials, complete);
+    if (trials.length === 0) return { text: "No score yet." };
+    const reference = (await client.status(name)).branchId === branch.branchId ? name : branch.branchId;
+    const text = [
+      ...describeScore(scoreOf(branch.runId, trials), complete),
+      ...causeLines(cli, trials, reference),
+    ].join("\n");
     if (!complete) return { text };
-    const worthDetecting = trials.some(({ status, harness }) => status === "failed" && harness !== null);
-    return { text, next: [worthDetecting ? "detect" : "branches", name] };
+    const worthDetecting = trials.some(
+      ({ status, harness, turns }) => status === "failed" && harness !== null && (turns ?? 0) > 1,
+    );
+    return { text, next: [worthDetecting ? "detect" : "report", name] };
   },
 };
 

@@ -1,18 +1,21 @@
 // An outside evaluator's task is stored as a tree with one entry: the file or folder that the evaluator is handed.
+
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join, parse, resolve } from "node:path";
-import { gunzipSync } from "node:zlib";
 import ignore from "ignore";
-import { parse as parseToml } from "smol-toml";
-import { InputError, messageOf } from "../../base/errors.ts";
+import { InputError } from "../../base/errors.ts";
+import { hashOf } from "../../base/hash.ts";
+import { parseJsonRecords, stringifyJson } from "../../base/json.ts";
+import { readText } from "../../base/text.ts";
+import { readToml } from "../../base/toml.ts";
 import type { Blobs } from "../../store/blobs.ts";
+import { draw } from "../../tasks/draw.ts";
+import { readRows } from "../../tasks/rows.ts";
 import type { Task } from "../../tasks/task.ts";
-import { readTraceText } from "../../traces/trace-file.ts";
 import { snapshotFolder } from "../../workspace/snapshot.ts";
 import { buildTree, EMPTY_TREE, type FileSpec } from "../../workspace/tree.ts";
 
 const MAX_TASKS = 100_000;
-const MAX_TASK_FILE_BYTES = 256 * 2 ** 20;
 
 export interface TaskSource {
   id: string;
@@ -41,13 +44,8 @@ function entriesOf(folder: string): string[] {
 }
 
 function harborTask(folder: string): TaskSource {
-  const path = join(folder, "task.toml");
-  try {
-    const name = (parseToml(readTraceText(path)).task as { name?: unknown } | undefined)?.name;
-    return onDisk(folder, typeof name === "string" ? name : basename(resolve(folder)));
-  } catch (cause) {
-    throw badTasks(`${path}: ${messageOf(cause).split("\n")[0]}`);
-  }
+  const name = (readToml(join(folder, "task.toml")).task as { name?: unknown } | undefined)?.name;
+  return onDisk(folder, typeof name === "string" ? name : basename(resolve(folder)));
 }
 
 /** One task's folder, or a folder of them. The filters match a task's id or its folder's name. */
@@ -69,37 +67,42 @@ export function harborTasks(
   return kept;
 }
 
+const rowSource = (id: string, json: string): TaskSource => ({ id, name: "task.json", read: async () => `${json}\n` });
+
+/** Each line is handed on as it was written, so that a `1.0` stays a float. */
 function lineTasks(path: string): TaskSource[] {
-  const bytes = readFileSync(path);
-  const plain = /\.gz$/i.test(path) ? gunzipSync(bytes, { maxOutputLength: MAX_TASK_FILE_BYTES }) : bytes;
-  return new TextDecoder()
-    .decode(plain)
-    .split("\n")
-    .flatMap((line, at) => {
-      if (line.trim() === "") return [];
-      let id: unknown;
-      try {
-        const record = JSON.parse(line);
-        id = record.id ?? record.task_id;
-      } catch {
-        throw badTasks(`${path}, line ${at + 1} is not a JSON object.`);
-      }
-      if (typeof id !== "string" && typeof id !== "number") throw badTasks(`${path}, line ${at + 1} has no "id".`);
-      return [{ id: String(id), name: "task.json", read: async () => `${line.trim()}\n` }];
-    });
+  const text = readText(path);
+  const records = parseJsonRecords(text, path);
+  const lines = text.split("\n").flatMap((line) => (line.trim().startsWith("{") ? line.trim().replace(/,$/, "") : []));
+  const asWritten =
+    lines.length === records.length && !text.trimStart().startsWith("[") && lines.every((line) => line.endsWith("}"));
+  const sources = records.map(({ value, origin }, at) => {
+    const json = asWritten ? (lines[at] as string) : stringifyJson(value);
+    const id = value.id ?? value.task_id ?? `row-${hashOf(json).slice(0, 14)}`;
+    if (typeof id === "object") throw badTasks(`${origin}: its id must be text or a number.`);
+    return rowSource(String(id), json);
+  });
+  // The same line twice is one task.
+  return [...new Map(records.map(({ value }, at) => [stringifyJson(value), sources[at] as TaskSource])).values()];
 }
 
-/** Each entry of a folder, each line of a JSON Lines file, or any other file alone. With no path, one empty task. */
-export function commandTasks(path: string | undefined): TaskSource[] {
+function isListOfRows(path: string): boolean {
+  return /\.(csv|tsv)(\.gz)?$/i.test(path) || (/\.json$/i.test(path) && /^\s*\[\s*\{/.test(readText(path)));
+}
+
+/** Each entry of a folder, each row of a table, or any other file alone. With no path, one empty task. */
+export function commandTasks(path: string | undefined, limit?: number, note?: (text: string) => void): TaskSource[] {
   if (path === undefined) return [{ id: "main", name: "main", read: async () => ({ tree: EMPTY_TREE }) }];
   checkExists(path);
   const named = (entry: string): TaskSource =>
     onDisk(entry, statSync(entry).isDirectory() ? basename(entry) : parse(entry).name);
-  const tasks = statSync(path).isDirectory()
-    ? entriesOf(path).map(named)
-    : /\.jsonl(\.gz)?$/i.test(path)
-      ? lineTasks(path)
-      : [named(path)];
+  const drawn = (rows: TaskSource[]): TaskSource[] => draw(rows, limit ?? rows.length, "limit");
+  let tasks = [named(path)];
+  if (statSync(path).isDirectory()) tasks = entriesOf(path).map(named);
+  else if (/\.(jsonl|ndjson)(\.gz)?$/i.test(path)) tasks = drawn(lineTasks(path));
+  else if (isListOfRows(path)) {
+    tasks = drawn(readRows(path, { note }).map(({ id, row }) => rowSource(id, stringifyJson(row.input))));
+  }
   if (tasks.length === 0) throw badTasks(`${path} holds no task.`);
   return tasks;
 }
