@@ -54,7 +54,6 @@ export async function engineProblem(): Promise<string | undefined> {
   }
 }
 
-/** Images are never pulled unasked: a name in a task file would otherwise decide what is downloaded and run. */
 export async function imageProblem(image: string): Promise<string | undefined> {
   if (await hasImage(image)) return undefined;
   const remedy =

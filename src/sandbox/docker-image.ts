@@ -5,7 +5,7 @@ import { Readable } from "node:stream";
 import { MetaHarnessError, messageOf } from "../base/errors.ts";
 import { readText } from "../base/text.ts";
 import { connectEngine, statusOf } from "./docker-engine.ts";
-import { SandboxError } from "./sandbox.ts";
+import { IMAGE_NAME, SandboxError } from "./sandbox.ts";
 import { removeFolder, scratchFolder } from "./scratch.ts";
 
 export { hasImage } from "./docker-engine.ts";
@@ -70,6 +70,31 @@ export async function buildImage({ folder, tag, timeoutMs, signal, onLog }: Buil
   if (failure === undefined) return;
   const message = [`The image ${tag} could not be built: ${failure.trim()}`, ...recent].join("\n");
   throw new MetaHarnessError("image_build_failed", message);
+}
+
+/** Without a login. A registry that refuses gives the code `image_pull_failed`; a broken engine, a `SandboxError`. */
+export async function pullImage(image: string, signal?: AbortSignal): Promise<void> {
+  const refused = (why: string): Error =>
+    new MetaHarnessError(
+      "image_pull_failed",
+      `The image ${image} could not be pulled: ${why.trim()}\nIf it needs a login, get it with: docker pull ${image}`,
+    );
+  if (!IMAGE_NAME.test(image)) throw refused("that is not an image's name.");
+  let failure: string | undefined;
+  try {
+    // The engine takes a name without a tag to mean every tag.
+    const tagged = /[:@][^/]*$/.test(image) ? image : `${image}:latest`;
+    const progress = await (await connectEngine()).createImage({ fromImage: tagged, abortSignal: signal });
+    for await (const line of createInterface({ input: progress, signal })) {
+      if (line.trim() !== "") failure ??= JSON.parse(line).error;
+    }
+  } catch (cause) {
+    signal?.throwIfAborted();
+    if (statusOf(cause) !== undefined) throw refused(messageOf(cause));
+    throw new SandboxError(`The image ${image} could not be pulled: ${messageOf(cause)}`, { cause });
+  }
+  signal?.throwIfAborted();
+  if (failure !== undefined) throw refused(failure);
 }
 
 /** It installs only what the base lacks, so a base that has everything needs no network. */

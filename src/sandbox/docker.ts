@@ -25,8 +25,8 @@ import {
 import { recordRunning, removeFolder, scratchFolder } from "./scratch.ts";
 import { reopen } from "./subprocess.ts";
 
-/** What package managers and servers need of root, in a container whose whole filesystem is the task's. */
-const ROOT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"];
+/** Harbor runs a task with Docker's own capabilities and no limit on processors (0) or threads, and tasks count on that. */
+const HARBOR_LIMITS = { cpus: 0, processes: 16_384 };
 
 /** A container without a workspace. Its files are all its own, and background processes last until `close`. */
 export interface Container extends Sandbox {
@@ -60,8 +60,6 @@ function creation(spec: Settings, own: Docker.ContainerCreateOptions): Docker.Co
       MemorySwap: memoryMb * 2 ** 20,
       NanoCpus: Math.round(cpus * 1e9),
       PidsLimit: processes,
-      CapDrop: ["ALL"],
-      SecurityOpt: ["no-new-privileges"],
       Ulimits: [{ Name: "core", Soft: 0, Hard: 0 }],
       LogConfig: { Type: "none", Config: {} },
       ...own.HostConfig,
@@ -120,6 +118,8 @@ export async function openDocker(spec: Settings, folder: string, access: Access)
       User: SecurityOptions.includes("name=rootless") ? "0:0" : `${process.getuid?.()}:${process.getgid?.()}`,
       WorkingDir: "/",
       HostConfig: {
+        CapDrop: ["ALL"],
+        SecurityOpt: ["no-new-privileges"],
         // A change outside the workspace would be missing after a resume, so it fails now instead.
         ReadonlyRootfs: true,
         Mounts: [
@@ -166,10 +166,12 @@ export async function startContainer(spec: Settings): Promise<Omit<Container, "s
   const engine = await connectEngine();
   const { Config: image } = await promptly(engine.getImage(spec.image ?? DEFAULT_IMAGE).inspect());
   const defaults = { cwd: spec.workdir || image.WorkingDir || "/", user: spec.user || image.User || "0" };
+  const { cpus = HARBOR_LIMITS.cpus, processes = HARBOR_LIMITS.processes } = spec.limits ?? {};
+  const limits = { ...spec.limits, cpus, processes };
   const { container, keeper, close } = await start(
     engine,
     // The keeper is root, so that it can end any user's command.
-    creation(spec, { User: "0:0", WorkingDir: defaults.cwd, HostConfig: { CapAdd: ROOT_CAPABILITIES } }),
+    creation({ ...spec, limits }, { User: "0:0", WorkingDir: defaults.cwd }),
   );
   const runner = new CommandRunner(container, keeper, true);
   const asRoot = (command: string, target: string, maxOutputBytes?: number): Promise<ExecResult> =>

@@ -1,21 +1,24 @@
-import { buildImage, hasImage } from "../sandbox/docker-image.ts";
+import { buildImage, hasImage, pullImage } from "../sandbox/docker-image.ts";
+import { DEFAULT_IMAGE } from "../sandbox/sandbox.ts";
 import { removeFolder, scratchFolder } from "../sandbox/scratch.ts";
 import type { BlobReader } from "../store/blobs.ts";
 import { restoreTree } from "../workspace/restore.ts";
 import type { HarborTask } from "./harbor.ts";
 
-/** Builds a task's image unless this machine has it. Its tag comes from the hash of `environment/`. */
+/** Builds or pulls a task's image unless this machine has it. A built one's tag comes from the hash of `environment/`. */
 export async function ensureImage(
   blobs: BlobReader,
   { build, sandbox }: HarborTask,
   signal?: AbortSignal,
 ): Promise<void> {
-  if (!build || (await hasImage(sandbox.image))) return;
+  // Our own image is in no registry, and opening the sandbox says how to build it.
+  if (sandbox.image === DEFAULT_IMAGE || (await hasImage(sandbox.image))) return;
+  if (!build) return pullImage(sandbox.image, signal);
   const folder = scratchFolder("image");
   try {
     await restoreTree(blobs, build.tree, folder);
     await buildImage({ folder, tag: sandbox.image, timeoutMs: build.timeoutMs, signal });
   } finally {
-    removeFolder(folder);
+    await removeFolder(folder);
   }
 }
