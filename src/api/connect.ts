@@ -1,6 +1,7 @@
 import { EventEmitter, on } from "node:events";
 import { fileURLToPath } from "node:url";
 import { lazy } from "../base/lazy.ts";
+import type { AnswerOptions } from "../runtime/client-api.ts";
 import type { Branch, Checkpoint, Event, Run } from "../store/records.ts";
 import type { AppClient } from "./client.ts";
 import type { RunOptions } from "./start-workflow.ts";
@@ -19,6 +20,13 @@ export interface ForkOptions {
   update?: Record<string, unknown>;
   name?: string;
   /** The path of a file with new code. */
+  workflow?: string;
+}
+
+export interface ResumeOptions {
+  maxCostUsd?: number;
+  maxTokens?: number;
+  /** The path of a file with new code, for a branch that waits or has failed. */
   workflow?: string;
 }
 
@@ -45,8 +53,8 @@ export interface Client {
   work(options?: Stoppable & { workerId?: string; concurrency?: number; exitWhenIdle?: boolean }): Promise<void>;
   /** These three only queue: follow them with `drive`, or leave the work to a worker. */
   fork(checkpoint: string, options?: ForkOptions): Promise<Branch>;
-  resume(branch: string, options?: { maxCostUsd?: number; maxTokens?: number }): Promise<Branch>;
-  answer(branch: string, value: unknown, options?: { id?: string }): Promise<Branch>;
+  resume(branch: string, options?: ResumeOptions): Promise<Branch>;
+  answer(branch: string, value: unknown, options?: AnswerOptions): Promise<Branch>;
   cancel(branch: string): Promise<Branch>;
   runs(): Promise<Run[]>;
   branches(run: string): Promise<Branch[]>;
@@ -109,7 +117,10 @@ export function clientOver(openClient: () => Promise<AppClient>): Client {
       return (await client.fork(checkpoint, { mods, update, name, workflow }))[0] as Branch;
     },
     work: async (options) => (await open()).work(options),
-    resume: async (branch, options) => (await open()).resume(branch, options),
+    async resume(branch, { workflow, ...options } = {}) {
+      if (workflow === undefined) return (await open()).resume(branch, options);
+      return (await import("./move.ts")).resumeOn(await open(), branch, workflow, options);
+    },
     answer: async (branch, value, options) => (await open()).answer(branch, value, options),
     cancel: async (branch) => (await open()).cancel(branch),
     runs: async () => (await open()).runs(),

@@ -83,7 +83,7 @@ export async function storeWorkspace(
     .map((path) => relative(resolve(folder), path))
     .filter((path) => path !== "" && !path.startsWith(".."))
     .map((path) => `/${path.replace(/[\\*?[\] ]/g, "\\$&")}`);
-  const { tree, skipped } = await snapshotFolder(blobs, folder, { ignore });
+  const { tree, skipped } = await snapshotFolder(blobs, folder, { ignore, note });
   for (const { path, reason } of skipped.slice(0, 10)) note?.(`Left out of the workspace: ${path} (${reason})`);
   return tree;
 }
@@ -105,6 +105,7 @@ async function startRun(
     fresh,
     stepTimeoutMs,
     streamModes: options.streamModes,
+    thread: options.thread !== undefined,
     runName: options.thread ?? options.runName,
   };
   if (options.workspace !== undefined)

@@ -84,6 +84,8 @@ export interface HostContext extends Omit<BranchContext, "spawn"> {
    * on that second run; one without never returns. In a graph it leaves by throwing: see `isSuspension`.
    */
   pause(reason: PauseReason, message: string, key?: string): Promise<void>;
+  /** Waits for `meta-harness answer`, after which the step runs again and gets the value. Leaves as `pause` does. */
+  ask<Answer = unknown>(id: string, question: unknown): Promise<Answer>;
   /** Writes a long-term item now, under the fence. `undefined` removes it. */
   putItem(namespace: readonly string[], key: string, value: unknown): Promise<void>;
   /**
@@ -95,13 +97,19 @@ export interface HostContext extends Omit<BranchContext, "spawn"> {
   progress(text: string): void;
 }
 
-/** True for what `join`, `settle`, `reserve` and `pause` throw inside a graph. A `catch` must throw it on. */
+/** True for what `join`, `settle`, `reserve`, `pause` and `ask` throw inside a graph. Throw it on, or the node does not wait. */
 export function isSuspension(error: unknown): boolean {
   return (error as { is_bubble_up?: unknown } | null)?.is_bubble_up === true;
 }
 
 /** Whose code is running. `isStep` is false in a step workflow's own function. */
-export const runningStep = new AsyncLocalStorage<{ lease: Lease; isStep: boolean; context(): HostContext }>();
+export interface Running {
+  lease: Lease;
+  isStep: boolean;
+  context(): HostContext;
+}
+
+export const runningStep = new AsyncLocalStorage<Running>();
 
 export function hostBranch(): HostContext {
   const running = runningStep.getStore();

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { MetaHarnessError, messageOf } from "../base/errors.ts";
+import { withoutSecrets } from "../base/secrets.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { ChildChange } from "../store/operations/children.ts";
 import type { Claimed } from "../store/operations/claim.ts";
@@ -243,7 +244,10 @@ export class ClaimedBranch {
     this.tree = tree;
     const listed = JSON.stringify(skipped);
     if (listed !== this.skipped && skipped.length > 0) {
-      this.entries.push({ type: "files_skipped", data: this.blobs.packer.text({ skipped }, "skipped") });
+      this.entries.push({
+        type: "files_skipped",
+        data: this.blobs.packer.text(withoutSecrets({ skipped }), "skipped"),
+      });
     }
     this.skipped = listed;
   }
@@ -261,6 +265,8 @@ export class ClaimedBranch {
   }
 
   private async send(withPending: boolean, outcome: Outcome | undefined): Promise<void> {
+    // A branch that was stopped in the middle of a change may hold half of it.
+    if (withPending && !outcome) this.signal.throwIfAborted();
     // Events go with the state that they belong to, so a commit between checkpoints holds both or neither.
     const sendsAll = withPending || outcome !== undefined;
     const lastCheckpoint = this.entries.findLastIndex((entry) => "state" in entry);

@@ -65,6 +65,8 @@ export interface StartRequest extends Partial<SpendCap> {
   runName?: string;
   /** Renames an earlier run of that name instead of refusing. */
   fresh?: boolean;
+  /** Marks a run that is waiting for its next turn once it has ended, which `prune` then spares. */
+  thread?: boolean;
   /** A tree in the draft's blobs. */
   workspace?: string;
   sandbox?: SandboxSpec;
@@ -92,6 +94,15 @@ export interface ResumeRequest extends Partial<SpendCap> {
   mods?: Record<string, unknown>;
   /** The step of the branch's history that the successor carries on from; its head by default. */
   fromStep?: number;
+  /** New code, in the run's blobs, for a failed branch's successor, or for a waiting branch and the turns behind it. */
+  workflow?: CodeRef;
+}
+
+export interface AnswerOptions {
+  /** Which question, if several are open. */
+  id?: string;
+  /** Goes through a graph's reducers before the node that waited runs. */
+  update?: Record<string, unknown>;
 }
 
 export interface ImportedBranch {
@@ -115,7 +126,7 @@ export interface Control extends Reader {
   /** Wakes a paused branch and its paused children, or gives a failed one a successor. Gives the branch to follow. */
   resume(branch: string, request?: ResumeRequest): Promise<Branch>;
   cancel(branch: string): Promise<Branch>;
-  answer(branch: string, value: unknown, options?: { id?: string }): Promise<Branch>;
+  answer(branch: string, value: unknown, options?: AnswerOptions): Promise<Branch>;
   /** Stores work that was done elsewhere: a completed root with `result`, and completed children that cannot be forked. */
   importRun(request: {
     draft?: Draft;

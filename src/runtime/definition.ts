@@ -46,7 +46,7 @@ export function builtinRef(builtins: readonly Builtin[], given: string | Builtin
 export const findBuiltin = (builtins: readonly Builtin[], ref: WorkflowRef): Builtin | undefined =>
   builtins.find(({ name, version }) => "builtin" in ref && name === ref.builtin && version === ref.version);
 
-function labelOf(ref: WorkflowRef): string {
+export function labelOf(ref: WorkflowRef): string {
   if ("builtin" in ref) return ref.builtin;
   return ref.export === "default" ? ref.file : `${ref.file}:${ref.export}`;
 }

@@ -1,22 +1,25 @@
 import { inspect } from "node:util";
 import { MetaHarnessError, messageOf } from "../base/errors.ts";
+import { withoutSecrets } from "../base/secrets.ts";
 import { type Outcome, StaleFenceError } from "../store/operations/commit.ts";
 import { Unavailable } from "../store/store.ts";
 import { type ClaimedBranch, HandedBack } from "./claimed-branch.ts";
 import { findBuiltin } from "./definition.ts";
 import { type Ending, waitFor } from "./needs.ts";
 import { runSteps } from "./steps/step-run.ts";
-import { type Builtin, isWorkflow } from "./workflow.ts";
+import { type Builtin, checkKind, isWorkflow } from "./workflow.ts";
 
 const MAX_ERROR_LENGTH = 64 * 1024;
 
-function describe(error: unknown): string {
-  if (!(error instanceof Error)) return (typeof error === "string" ? error : inspect(error)).slice(0, MAX_ERROR_LENGTH);
+const describe = (error: unknown): string => withoutSecrets(wordsOf(error)).slice(0, MAX_ERROR_LENGTH);
+
+function wordsOf(error: unknown): string {
+  if (!(error instanceof Error)) return typeof error === "string" ? error : inspect(error);
   const inner = error instanceof AggregateError ? error.errors.map(messageOf) : [];
   // "fetch failed" says nothing without its cause.
   const cause = error.cause instanceof Error ? error.cause.message : "";
   if (!error.message.includes(cause)) inner.push(`(${cause})`);
-  return ([error.message, ...inner].join(" ") || String(error)).slice(0, MAX_ERROR_LENGTH);
+  return [error.message, ...inner].join(" ") || String(error);
 }
 
 async function loadWorkflow(branch: ClaimedBranch): Promise<object> {
@@ -33,14 +36,7 @@ async function runWorkflow(branch: ClaimedBranch): Promise<Ending> {
   const graphs = isWorkflow(workflow) ? undefined : await import("./graph/graph-run.ts");
   await branch.load();
   branch.signal.throwIfAborted();
-  const [stored, given] = [branch.state.get(["kind"]), graphs ? "graph" : "steps"];
-  if (stored !== undefined && stored !== given) {
-    const kinds =
-      stored === "graph"
-        ? "a LangGraph graph, and this code is a step workflow"
-        : "a step workflow, and this code is not one";
-    throw new MetaHarnessError("workflow_mismatch", `The checkpoint is of ${kinds}.`);
-  }
+  checkKind(branch.state, workflow);
   if (branch.row.crashes > 0) branch.stream?.send("retry", { reclaimed: true });
   if (isWorkflow(workflow)) return runSteps(workflow, branch);
   return (graphs as NonNullable<typeof graphs>).runGraph(workflow, branch);

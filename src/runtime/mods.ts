@@ -91,6 +91,7 @@ export function applyMods(tree: StateTree, mods: Values): void {
     if (place[0] === "steps" && !isRecord(changed))
       throw new InputError("bad_mod", "steps must stay an object of results by name.");
     tree.set(place, changed, key);
+    if (!isGraph(tree)) StepState.releaseHistory(tree);
   }
 }
 

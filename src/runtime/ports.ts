@@ -32,8 +32,13 @@ export interface Heartbeat {
   stop(): Promise<void>;
 }
 
+/** By a name that is the same wherever the code is loaded. */
+export type ErrorClasses = ReadonlyMap<string, { prototype: object }>;
+
 export interface LoadedCode {
   workflow: object;
+  /** Those that the code and its packages declare. */
+  errorClasses?: ErrorClasses;
   /** From the `langgraph.json` that the code was made from: how the store is searched, and who may call the server. */
   index?: IndexConfig;
   auth?: object;

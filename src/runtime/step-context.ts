@@ -1,4 +1,5 @@
 import { MetaHarnessError } from "../base/errors.ts";
+import { withoutSecrets } from "../base/secrets.ts";
 import { sleep } from "../store/clock.ts";
 import type { ChildChange } from "../store/operations/children.ts";
 import type { NewEvent } from "../store/operations/commit.ts";
@@ -22,7 +23,7 @@ export interface Step {
 }
 
 const RUNTIME_EVENTS = new Set(
-  "branch_created claimed checkpoint waiting woken released answered completed failed cancelled step_retry files_skipped".split(
+  "branch_created claimed checkpoint waiting woken released answered completed failed cancelled step_retry step_stopped moved files_skipped".split(
     " ",
   ),
 );
@@ -110,7 +111,7 @@ export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
     },
     emit(type, data = null) {
       checkEventType(type);
-      step.events.push({ type, data: branch.blobs.packer.text(data, `the event ${type}`) });
+      step.events.push({ type, data: branch.blobs.packer.text(withoutSecrets(data), `the event ${type}`) });
     },
     async setAside({ costUsd, tokens }) {
       await branch.write({ spend: { action: "set_aside", costUsd, tokens } });
@@ -118,6 +119,11 @@ export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
     async pause(reason, message, key) {
       const id = `${reason}:${key ?? around.ports.random.id()}`;
       if (!branch.answers.has(id)) await step.suspend({ reason, id, value: message });
+    },
+    async ask<Answer>(id: string, value: unknown) {
+      return branch.answers.has(id)
+        ? (branch.answers.get(id) as Answer)
+        : step.suspend({ reason: "answer", id, value });
     },
     async putItem(namespace, key, value) {
       await branch.write({ item: itemChange(namespace, key, value) });

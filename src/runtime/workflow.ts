@@ -1,3 +1,5 @@
+import { InputError } from "../base/errors.ts";
+import type { StateTree } from "../store/values/state-tree.ts";
 import type { BranchContext } from "./branch-context.ts";
 
 export interface StepOptions {
@@ -10,6 +12,11 @@ export interface StepOptions {
   timeoutMs?: number;
 }
 
+export interface AskOptions {
+  /** Restarts do not extend it. */
+  timeoutMs?: number;
+}
+
 export interface WorkflowContext extends Pick<BranchContext, "spawn" | "join"> {
   /** In a thread, what the last completed turn returned. */
   readonly previous: unknown;
@@ -17,6 +24,8 @@ export interface WorkflowContext extends Pick<BranchContext, "spawn" | "join"> {
   step<Result>(name: string, work: () => Result | Promise<Result>, options?: StepOptions): Promise<Result>;
   /** Waits, holding no worker, for `meta-harness answer`. */
   ask<Answer = unknown>(name: string, question?: unknown): Promise<Answer>;
+  /** Gives `undefined` if no answer has come in time, and the question is then closed. */
+  ask<Answer = unknown>(name: string, question: unknown, options: AskOptions): Promise<Answer | undefined>;
   /** Waits, holding no worker. Restarts do not extend it. */
   sleep(name: string, ms: number): Promise<void>;
 }
@@ -35,6 +44,17 @@ export function defineWorkflow<Input, Result>(
 
 export function isWorkflow(value: unknown): value is Workflow {
   return (value as Partial<Workflow> | null)?.kind === "meta-harness/workflow";
+}
+
+/** Refuses a graph for a step workflow's state, and the other way round. */
+export function checkKind(state: StateTree, workflow: object): void {
+  const stored = state.get(["kind"]);
+  if (stored === undefined || stored === (isWorkflow(workflow) ? "steps" : "graph")) return;
+  const kinds =
+    stored === "graph"
+      ? "a LangGraph graph, and this code is a step workflow"
+      : "a step workflow, and this code is not one";
+  throw new InputError("workflow_mismatch", `The checkpoint is of ${kinds}.`);
 }
 
 declare const TYPES: unique symbol;

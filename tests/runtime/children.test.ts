@@ -86,3 +86,21 @@ test("a built-in learns the code of the error that brought its child down", asyn
   expect(outcome).toMatchObject({ status: "failed", error: "No room.", code: "full" });
   expect((await client.status(outcome.branchId)).error).toBe("No room.");
 });
+
+test.for(STORES)(
+  "on %s, cancelling a parent that has ended cancels what is still live below it",
+  async (store, context) => {
+    const spawner = (name) => defineWorkflow((_, ctx) => ctx.spawn(name, name, null));
+    const workflows = {
+      parent: spawner("child"),
+      child: spawner("leaf"),
+      leaf: defineWorkflow((_, ctx) => ctx.ask("?")),
+    };
+    const { start, client } = await runtime(context, store, workflows);
+    const { runId } = await start("parent", null, { runName: "p" });
+    await client.work({ exitWhenIdle: true });
+    await client.cancel("p");
+    expect((await client.branches(runId)).map(({ status }) => status)).toEqual(["completed", "completed", "cancelled"]);
+    await expect(client.cancel("p")).rejects.toMatchObject({ code: "already_ended" });
+  },
+);

@@ -8,6 +8,8 @@ import { loadApp } from "../../src/api/app.ts";
 import { startWorkflow } from "../../src/api/start-workflow.ts";
 import { project } from "../support/cli.ts";
 import { tempFolder } from "../support/folders.ts";
+import { modelServer } from "../support/model-server.ts";
+import { needs } from "../support/needs.ts";
 import { runtime } from "../support/runtime.ts";
 
 const graphOf = (node, imports = "") => `${imports}
@@ -155,4 +157,34 @@ test("LangSmith gets the graph's traces, and those of the project's own client, 
   const { cli } = project({ files, env });
   await Promise.all([cli("run", "graph.ts"), cli("run", "steps.ts")]);
   expect(["the-graph-output", "the-step-output"].filter((output) => !received.includes(output))).toEqual([]);
+});
+
+test("a ReAct agent and a deep agent, laid out as LangGraph's templates are, run with no edit", async (context) => {
+  const packages = process.env.META_HARNESS_TEST_LANGGRAPH;
+  needs(context, packages, "LangChain's packages in META_HARNESS_TEST_LANGGRAPH");
+  const { baseUrl } = await modelServer(({ messages, tools }) => {
+    if (messages.at(-1).role === "tool") return { text: `Done: ${messages.at(-1).content}` };
+    const isDeep = tools.some(({ name }) => name === "write_file");
+    const call = isDeep
+      ? { name: "write_file", arguments: { file_path: "/notes.md", content: "tides" } }
+      : { name: "weather", arguments: { city: "Oslo" } };
+    return { toolCalls: [call] };
+  });
+  const { folder, json } = project({
+    files: {
+      "package.json": '{"type": "module"}',
+      "langgraph.json": app({ graphs: { react: "./src/react.ts:agent", deep: "./src/deep.ts:agent" }, env: ".env" }),
+      ".env": `ANTHROPIC_API_KEY=test\nANTHROPIC_BASE_URL=${baseUrl.replace("/v1", "")}\n`,
+      "src/react.ts": `import { createAgent, tool } from "langchain"; import { z } from "zod";
+        const weather = tool(({ city }) => "Rain in " + city, { name: "weather", schema: z.object({ city: z.string() }) });
+        export const agent = createAgent({ model: "anthropic:claude-haiku-4-5", tools: [weather] });`,
+      "src/deep.ts": 'import { createDeepAgent } from "deepagents"; export const agent = createDeepAgent();',
+    },
+  });
+  symlinkSync(join(packages, "node_modules"), join(folder, "node_modules"));
+  const input = JSON.stringify({ messages: [{ role: "user", content: "Go." }] });
+  const react = await json("run", "langgraph.json:react", "--input", input);
+  expect(react.error ?? react.result.messages.map(({ content }) => content)).toContain("Done: Rain in Oslo");
+  const deep = await json("run", "langgraph.json:deep", "--input", input);
+  expect(deep.error ?? Object.keys(deep.result.files)).toEqual(["/notes.md"]);
 });

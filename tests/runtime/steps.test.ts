@@ -139,7 +139,7 @@ describe.each(STORES)("step workflows on %s", (store) => {
     const { run, drive, client, eventsOf } = await runtime(context, store, { job });
     const { branchId } = await run("job");
     await client.work({ exitWhenIdle: true });
-    await client.answer(branchId, "late", { id: "reply" });
+    await expect(client.answer(branchId, "late", { id: "reply" })).rejects.toThrow("The open ones are: then");
     const done = await drive(client.answer(branchId, 1, { id: "then" }));
     expect(done.result).toBe("timed out");
     expect((await eventsOf(done, "checkpoint")).filter(({ data }) => data.label === "patience")).toHaveLength(1);

@@ -8,7 +8,12 @@ export const cancelCommand = new Command("cancel")
   .action(
     action(async ({ client, output }, reference: string) => {
       const branch = await (await client()).cancel(reference);
-      output.result(toWire(branch), `Cancelled ${branch.name} (${branch.branchId}) at gen ${branch.leaseGeneration}.`);
+      const named = `${branch.name} (${branch.branchId})`;
+      const text =
+        branch.status === "cancelled"
+          ? `Cancelled ${named} at gen ${branch.leaseGeneration}.`
+          : `${named} had ${branch.status} already. Cancelled its children that had not ended.`;
+      output.result(toWire(branch), text);
       output.next("checkpoints", branch.branchId);
     }),
   );

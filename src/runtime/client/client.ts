@@ -1,17 +1,39 @@
 import { InputError } from "../../base/errors.ts";
 import type { Blobs } from "../../store/blobs.ts";
 import { type BlobRow, writeBlobs } from "../../store/operations/blobs.ts";
-import { answer, cancel, fork, type NewFork, queueTurn, type Resume, resume } from "../../store/operations/control.ts";
+import {
+  answer,
+  type Code,
+  cancel,
+  fork,
+  liveInLine,
+  moveToCode,
+  type NewFork,
+  queueTurn,
+  type Resume,
+  resume,
+} from "../../store/operations/control.ts";
 import { changeItem, itemChange } from "../../store/operations/items.ts";
 import { openRequests } from "../../store/operations/look.ts";
 import { heldUpBy } from "../../store/operations/progress.ts";
 import { checkpointAt, resolveBranch, resolveCheckpoint } from "../../store/operations/resolve.ts";
 import { type BranchRow, branchRow, tipOf } from "../../store/operations/rows.ts";
 import { addBlobs, type FinishedBranch, importRun, startRun } from "../../store/operations/start.ts";
+import { loadState } from "../../store/operations/state.ts";
 import { type Branch, isEnded, type Run } from "../../store/records.ts";
 import { RunBlobs } from "../../store/run-blobs.ts";
 import { type Patience, Store } from "../../store/store.ts";
-import type { Control, Draft, ForkRequest, ResumeRequest, StartRequest } from "../client-api.ts";
+import { Packer } from "../../store/values/pack.ts";
+import { StateTree } from "../../store/values/state-tree.ts";
+import type {
+  AnswerOptions,
+  CodeRef,
+  Control,
+  Draft,
+  ForkRequest,
+  ResumeRequest,
+  StartRequest,
+} from "../client-api.ts";
 import {
   asName,
   builtinRef,
@@ -22,6 +44,9 @@ import {
   packInput,
   specOf,
 } from "../definition.ts";
+import { checkAnswer, isStopId, looksLikeCommand } from "../graph/answers.ts";
+import { GraphState } from "../graph/graph-state.ts";
+import { isGraph } from "../mods.ts";
 import type { ClientPorts } from "../ports.ts";
 import { changesTo } from "./changes.ts";
 import { StoreReader } from "./reader.ts";
@@ -43,6 +68,18 @@ const fits = (requestId: string, given: string | undefined): boolean =>
   given === undefined || (/^[0-9a-f]{32}$/.test(requestId) && requestId.startsWith(given));
 
 const streamed = ({ streamModes }: Pick<StartRequest, "streamModes">): object => (streamModes ? { streamModes } : {});
+
+function codeFor(branch: BranchRow, workflow: CodeRef): Code {
+  const spec = specOf(branch);
+  if ("builtin" in spec.workflow) {
+    throw new InputError(
+      "not_user_code",
+      `Branch ${branch.id} runs the built-in ${branch.workflow}, whose code cannot be replaced.`,
+    );
+  }
+  const { workflow: label, needs, spec: text } = define({ ...spec, workflow }, branch.input);
+  return { workflow: label, needs, spec: text };
+}
 
 /** Everything that changes the store from outside a worker. Ids are made before each write, which makes a retry harmless. */
 export class Client extends StoreReader implements Control {
@@ -77,7 +114,7 @@ export class Client extends StoreReader implements Control {
     const root = define(spec, packInput(blobs.packer, { input, config, ...streamed(request) }));
     const name = request.runName ?? defaultName(root.workflow, id);
     checkName(name, "run name");
-    const run = { id, name, fresh, maxRunning, maxCostUsd, maxTokens, rootId, root };
+    const run = { id, name, fresh, thread: request.thread, maxRunning, maxCostUsd, maxTokens, rootId, root };
     await blobs.saveWith((rows) => this.store.write(startRun, { ...run, blobs: rows }));
     return this.branchById(rootId);
   }
@@ -147,10 +184,21 @@ export class Client extends StoreReader implements Control {
     const blobs = this.additionsTo(branch.run_id);
     const restart = await this.restartOf(branch, request, blobs);
     const cap = { maxCostUsd: request.maxCostUsd, maxTokens: request.maxTokens };
-    const change = { branch, cap, restart, successorId: this.ports.random.id() };
+    const code = request.workflow && codeFor(branch, request.workflow);
+    if (code && !restart && branch.status === "completed") {
+      throw new InputError("already_ended", `Branch ${branch.id} has completed. Try new code with fork --workflow.`);
+    }
+    if (request.workflow && !isEnded(branch.status)) await this.move(branch, request.workflow);
+    const change = { branch, cap, restart, code, successorId: this.ports.random.id() };
     return this.status(
       await this.save(branch.run_id, blobs, (rows) => this.store.write(resume, { ...change, blobs: rows })),
     );
+  }
+
+  /** Puts the live branches of a line on new code, which must be in the run's blobs. It wakes none of them. */
+  async move({ run_id, line_id }: BranchRow, workflow: CodeRef): Promise<void> {
+    const moves = (await this.store.read(liveInLine, line_id)).map((seen) => ({ seen, code: codeFor(seen, workflow) }));
+    await this.save(run_id, this.additionsTo(run_id), (rows) => this.store.write(moveToCode, run_id, moves, rows));
   }
 
   async cancel(reference: string): Promise<Branch> {
@@ -159,12 +207,12 @@ export class Client extends StoreReader implements Control {
     return this.branchById(id);
   }
 
-  async answer(reference: string, value: unknown, { id }: { id?: string } = {}): Promise<Branch> {
+  async answer(reference: string, value: unknown, { id, update }: AnswerOptions = {}): Promise<Branch> {
     const named = await this.store.read(resolveBranch, reference);
     const { branch, requestId } = await this.findQuestion(named, id);
     const blobs = this.additionsTo(branch.run_id);
     const given = { runId: branch.run_id, branchId: branch.id, requestId, token: this.ports.random.id() };
-    const packed = blobs.packer.text(value, "the answer");
+    const packed = blobs.packer.text(await this.checkedAnswer(branch, requestId, value, update), "the answer");
     await this.save(branch.run_id, blobs, (rows) => this.store.write(answer, { ...given, value: packed, blobs: rows }));
     return this.branchById(named.id);
   }
@@ -232,6 +280,25 @@ export class Client extends StoreReader implements Control {
     const builtin = findBuiltin(this.ports.builtins, specOf(branch).workflow);
     const changes = await changesTo(this.store, base, { mods }, { packer: blobs.packer, builtin });
     return { base, changes: changes && { ...changes, id: this.ports.random.id() } };
+  }
+
+  private async checkedAnswer(branch: BranchRow, id: string, value: unknown, update: unknown): Promise<unknown> {
+    const answer = update === undefined ? value : { resume: value, update };
+    if (!isStopId(id) && !looksLikeCommand(answer)) return answer;
+    const tree = await this.stateOf(branch);
+    if (isGraph(tree) && "code" in specOf(branch).workflow) return checkAnswer(new GraphState(tree), id, answer);
+    if (update !== undefined || (isGraph(tree) && looksLikeCommand(answer))) {
+      throw new InputError(
+        "bad_update",
+        "Only a LangGraph graph of your own takes an update with an answer. Use fork --mod.",
+      );
+    }
+    return isGraph(tree) ? checkAnswer(new GraphState(tree), id, answer) : answer;
+  }
+
+  /** At the branch's head. */
+  async stateOf(branch: BranchRow): Promise<StateTree> {
+    return new StateTree(new Packer(String), await this.store.read(loadState, branch.run_id, branch.head_id));
   }
 
   /** The question may be the branch's own, or that of a child or an earlier turn that holds it up. */

@@ -151,7 +151,7 @@ export class StoreReader implements Reader {
     return (await this.store.read(toBranches, [row]))[0] as Branch;
   }
 
-  protected async inputOf(row: BranchRow): Promise<BranchInput> {
+  async inputOf(row: BranchRow): Promise<BranchInput> {
     return (await this.store.read(readValues, row.run_id, [row.input]))[0] as BranchInput;
   }
 

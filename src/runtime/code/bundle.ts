@@ -70,12 +70,11 @@ function hostPlugin(entryFolder: string, found: Found, bundlesNamedImports: bool
         const text = readFileSync(path, "utf8");
         if (!npmPackageOf(path)) sources.set(path, text);
         else if (locatesItself(text)) locating.set(path, text);
-        const contents = await rewriteModule(path, text, async (name) => {
+        return rewriteModule(path, text, async (name) => {
           const isNamed = bundlesNamedImports && (await isInstalled(bundler, name, path));
           found.hasNamedImports ||= isNamed;
           return isNamed;
         });
-        return contents === undefined ? undefined : { contents, loader: "jsx" };
       });
     },
   };

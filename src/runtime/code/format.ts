@@ -38,6 +38,8 @@ export interface Host {
   requireFrom(path: string | URL): NodeJS.Require;
   /** For a computed import that is not in the bundle: loads it from the project's folder. */
   importFrom(path: string, name: string, options?: ImportCallOptions): Promise<unknown>;
+  /** Called by each module with the error classes that it declares. */
+  addErrorClass(module: string, type: unknown): void;
   /** Adds work to finish before the process ends. */
   onFlush(flush: () => unknown): void;
 }

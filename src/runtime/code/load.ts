@@ -1,6 +1,6 @@
 // Runs stored code in this process: restores its tree, hands the bundle the worker's own modules, and finds its exports.
 import { existsSync, readFileSync } from "node:fs";
-import { basename, isAbsolute, join } from "node:path";
+import { basename, isAbsolute, join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { IndexConfig } from "@langchain/langgraph-checkpoint";
 import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
@@ -13,7 +13,7 @@ import { defineWorkflow, isWorkflow, type Workflow } from "../workflow.ts";
 import { AUTH_EXPORT, BUNDLE_FILE, EMBED_EXPORT, HOSTS, type Host, MANIFEST_FILE, type Manifest } from "./format.ts";
 import { frozenFiles } from "./frozen-files.ts";
 
-interface Evaluated extends Pick<LoadedCode, "index" | "auth"> {
+interface Evaluated extends Pick<LoadedCode, "index" | "auth" | "errorClasses"> {
   /** By export name. A workflow that is not exported is `#N`, by the order in which the code defines them. */
   workflows: Map<string, unknown>;
 }
@@ -46,11 +46,20 @@ function hosts(): Map<string, Host> {
   return holder[HOSTS];
 }
 
-async function hostFor(manifest: Manifest, folder: string, library: object): Promise<Host> {
+async function hostFor(
+  manifest: Manifest,
+  folder: string,
+  library: object,
+  errorClasses: Map<string, ErrorConstructor>,
+): Promise<Host> {
   const { modules, requireFrom } = frozenFiles(manifest, folder);
   modules["meta-harness"] = library;
   for (const name of manifest.hostModules) modules[name] ??= await import(/* @vite-ignore */ name);
-  if (manifest.hostModules.some((name) => name.startsWith("@langchain/"))) flushes.add(flushLangChain);
+  if (manifest.hostModules.some((name) => name.startsWith("@langchain/"))) {
+    flushes.add(flushLangChain);
+    // A step workflow may return messages too.
+    await import("../graph/langchain-classes.ts");
+  }
 
   function locate(importer: string, name: string): string {
     try {
@@ -69,6 +78,10 @@ async function hostFor(manifest: Manifest, folder: string, library: object): Pro
       if (Object.hasOwn(modules, name)) return modules[name];
       if (options?.with?.type === "json") return { default: requireFrom(importer)(name) };
       return import(/* @vite-ignore */ locate(importer, String(name)));
+    },
+    addErrorClass(module, type) {
+      if (typeof type !== "function" || !(type.prototype instanceof Error)) return;
+      errorClasses.set(`${relative(manifest.root, module)}:${type.name}`, type as ErrorConstructor);
     },
     onFlush: (flush) => void flushes.add(flush),
   };
@@ -105,7 +118,8 @@ async function evaluate(blobs: BlobReader, tree: string, api: object): Promise<E
     return workflow;
   };
   const url = pathToFileURL(join(folder, BUNDLE_FILE)).href;
-  hosts().set(url, await hostFor(manifest, folder, { ...api, defineWorkflow: recordDefinition }));
+  const errorClasses = new Map<string, ErrorConstructor>();
+  hosts().set(url, await hostFor(manifest, folder, { ...api, defineWorkflow: recordDefinition }, errorClasses));
   const exported: Record<string, unknown> = await import(/* @vite-ignore */ url);
   const unnamed = defined.map((workflow, index): [string, unknown] => [`#${index + 1}`, workflow]);
   defined = undefined;
@@ -113,7 +127,12 @@ async function evaluate(blobs: BlobReader, tree: string, api: object): Promise<E
   const commonJs = Object.entries(exported.default ?? {}).filter(([, value]) => isRunnable(value));
   const workflows = new Map([...Object.entries(exported), ...unnamed]);
   for (const [name, value] of commonJs) if (name === "default" || !workflows.has(name)) workflows.set(name, value);
-  return { workflows, index: indexOf(manifest, await exported[EMBED_EXPORT]), auth: exported[AUTH_EXPORT] as object };
+  return {
+    workflows,
+    errorClasses,
+    index: indexOf(manifest, await exported[EMBED_EXPORT]),
+    auth: exported[AUTH_EXPORT] as object,
+  };
 }
 
 function isRunnable(value: unknown): value is object {
@@ -130,7 +149,7 @@ export async function loadCode(ref: CodeRef, blobs: BlobReader, api: object): Pr
       : new InputError("bad_workflow", `${ref.file} threw as it loaded: ${messageOf(cause)}`, { cause });
   }
   if (!loaded.has(ref.code)) loaded.set(ref.code, evaluate(blobs, ref.code, api));
-  const { workflows, index, auth } = await (loaded.get(ref.code) as Promise<Evaluated>).catch(refuse);
+  const { workflows, ...declared } = await (loaded.get(ref.code) as Promise<Evaluated>).catch(refuse);
   // An export may be the promise of a graph.
   const workflow = await Promise.resolve(workflows.get(ref.export)).catch(refuse);
   if (!isRunnable(workflow)) {
@@ -141,8 +160,7 @@ export async function loadCode(ref: CodeRef, blobs: BlobReader, api: object): Pr
   }
   return {
     workflow,
-    index,
-    auth,
+    ...declared,
     exportOf(spawnable) {
       for (const [name, value] of workflows) if (value === spawnable || name === spawnable) return name;
       const what = typeof spawnable === "string" ? JSON.stringify(spawnable) : "the workflow to spawn";

@@ -1,6 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { Command, type Send } from "@langchain/langgraph";
-import { type Amendment, type GraphState, SENDS, START, type Values } from "./graph-state.ts";
+import type { Amendment, GraphState, Values } from "./graph-state.ts";
+import { SENDS, START, TRIGGER } from "./internals.ts";
 import { type Graph, graphAt, type Topology } from "./topology.ts";
 
 const hasConditionalEdges = (graph: Graph, node: string): boolean =>
@@ -26,7 +27,7 @@ export async function amend(
 
   // A node that chose successors by returning a `Command` cannot be asked again. Beside edges, those are its `ends`.
   const sends = [found.values[SENDS] ?? []].flat(2) as Send[];
-  const triggered = found.saved.next.filter((node) => Object.hasOwn(found.values, `branch:to:${node}`));
+  const triggered = found.saved.next.filter((node) => Object.hasOwn(found.values, TRIGGER + node));
   const commander = writers.find((node) => graph?.builder && !hasEdges(graph, node));
   const unclaimed = new Set<string | Send>([...triggered, ...sends]);
   const chosenBy = (node: string): (string | Send)[] => {

@@ -1,4 +1,5 @@
 import { isDeltaSnapshot } from "@langchain/langgraph-checkpoint";
+import { withoutSecrets } from "../../base/secrets.ts";
 import { GRAPH_CHECKPOINT, type GraphCheckpointName } from "../../store/operations/thread-history.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
 import {
@@ -7,10 +8,17 @@ import {
   nodePathOf,
   ROOT,
   type Saved,
-  START,
+  type Stops,
   type TaskWrites,
   type Values,
 } from "./graph-state.ts";
+import { ERROR, HANDLED_ERROR, INTERRUPT, NO_WRITES, START } from "./internals.ts";
+
+/** An interrupt or breakpoint. A `NodeInterrupt` has no id. */
+export interface Question {
+  id?: string;
+  value: unknown;
+}
 
 export interface FinishedTask extends TaskWrites {
   namespace: string;
@@ -26,6 +34,7 @@ export interface ThreadOptions {
   commitsInput?: boolean;
   /** For a served turn, whose every checkpoint the API shows: it is named in the log, and gets this metadata. */
   served?: Values;
+  stopsAt?(namespace: string, saved: Pick<Saved, "next" | "wrote">): Stops | undefined;
   /** The task's writes are now part of the next commit. */
   onTaskSaved?(taskId: string): void;
   onProgress?(next: readonly string[]): void;
@@ -49,7 +58,7 @@ export class BranchThread {
     private readonly branch: ClaimedBranch,
     private readonly options: ThreadOptions,
   ) {
-    this.state = new GraphState(branch.state);
+    this.state = new GraphState(branch.state, branch.row.scope);
   }
 
   /** The nodes to run next, as `outer/inner` inside a subgraph. */
@@ -57,27 +66,10 @@ export class BranchThread {
     return this.nextIn(this.state.activeNamespaces()[0] ?? ROOT);
   }
 
-  async put(namespace: string, given: Omit<Saved, "next" | "wrote">, givenValues: Values): Promise<void> {
-    const { state, branch, options } = this;
+  async put(namespace: string, given: Omit<Saved, "next" | "wrote">, values: Values): Promise<void> {
+    const { branch, options } = this;
     branch.signal.throwIfAborted();
-    const values = options.keepsHistory ? givenValues : plainValues(givenValues);
-    const keep = options.keepsHistory === true || needsEarlierWrites(given);
-    const absorbed = (task: FinishedTask): boolean => !keep && task.namespace === namespace && task.id !== given.id;
-    if (options.served) this.keepFinished(namespace, this.fresh.filter(absorbed));
-    this.takeFresh(absorbed);
-    this.interrupted = this.interrupted.filter((task) => !absorbed(task));
-    const wrote =
-      given.metadata.source === "update"
-        ? (state.saved(namespace)?.wrote ?? [])
-        : [...new Set(state.nextOf(namespace))];
-    const next = nextNodes(values);
-    if (!options.keepsHistory) state.dropFinishedSubgraphs(namespace);
-    state.put(namespace, { ...given, metadata: { ...options.served, ...given.metadata }, next, wrote }, values, keep);
-    if (namespace === ROOT) {
-      branch.state.set(["turn"], branch.spec.turn);
-      this.failing = false;
-    }
-
+    const { next, wrote } = this.wholly(() => this.record(namespace, given, values));
     const shown = this.nextIn(namespace);
     options.onProgress?.(shown);
     const isInput =
@@ -92,16 +84,65 @@ export class BranchThread {
     await this.saving;
   }
 
+  /** Resolves once all that was sent to be committed has been. */
+  committed(): Promise<void> {
+    return this.saving;
+  }
+
+  /**
+   * A value that cannot be stored leaves the state half changed: a node could pass for finished without its output. So
+   * the branch stops there, even if a node catches the error, and commits nothing more.
+   */
+  private wholly<Result>(change: () => Result): Result {
+    try {
+      return change();
+    } catch (error) {
+      this.branch.stop(error);
+      throw error;
+    }
+  }
+
+  private record(namespace: string, given: Omit<Saved, "next" | "wrote">, givenValues: Values): Saved {
+    const { state, branch, options } = this;
+    const values = options.keepsHistory ? givenValues : plainValues(givenValues);
+    const keep = options.keepsHistory === true || needsEarlierWrites(given);
+    const absorbed = (task: FinishedTask): boolean => !keep && task.namespace === namespace && task.id !== given.id;
+    if (options.served) this.keepFinished(namespace, this.fresh.filter(absorbed));
+    this.takeFresh(absorbed);
+    this.interrupted = this.interrupted.filter((task) => !absorbed(task));
+    const wrote =
+      given.metadata.source === "update"
+        ? (state.saved(namespace)?.wrote ?? [])
+        : [...new Set(state.nextOf(namespace))];
+    const next = nextNodes(values);
+    if (!options.keepsHistory) state.dropFinishedSubgraphs(namespace);
+    const stops = options.stopsAt?.(namespace, { next, wrote });
+    const saved = {
+      ...given,
+      metadata: { ...options.served, ...given.metadata },
+      next,
+      wrote,
+      ...(stops && { stops }),
+    };
+    state.put(namespace, saved, values, keep);
+    if (namespace === ROOT) {
+      branch.state.set(["turn"], branch.spec.turn);
+      this.failing = false;
+    }
+    return saved;
+  }
+
   async putWrites(task: FinishedTask): Promise<void> {
     if (this.options.keepsHistory) {
       this.state.putWrites(task.namespace, task.id, task.taskId, task);
       return this.branch.savePending();
     }
     // A node that failed after writing some channels, or one that the failure stopped, would pass for finished.
-    if (writesTo(task, "__error__") && !writesTo(task, "__error_source_node__")) this.failing = true;
-    else if (this.failing && writesTo(task, "__no_writes__")) return;
-    else if (writesTo(task, "__interrupt__")) this.interrupted.push(task);
+    if (writesTo(task, ERROR) && !writesTo(task, HANDLED_ERROR)) this.failing = true;
+    else if (this.failing && writesTo(task, NO_WRITES)) return;
+    else if (writesTo(task, INTERRUPT)) this.interrupted.push(task);
     else {
+      for (const write of task.writes) if (write[1] === ERROR) write[2] = withoutSecrets(write[2]);
       this.fresh.push(task);
       if (this.branch.hasWorkspace) return;
       this.cancelSave ??= this.branch.around.ports.clock.after(0, () => {
@@ -127,15 +168,12 @@ export class BranchThread {
   }
 
   /** Interrupts in a subgraph are repeated in the root's task. */
-  questions(): { id?: string; value: unknown }[] {
+  questions(): Question[] {
     return Object.values(this.state.writes(ROOT))
       .filter((task) => !hasOutput(task))
       .flatMap(({ writes }) =>
-        writes.flatMap(([, channel, value]) => (channel === "__interrupt__" ? [value].flat() : [])),
-      ) as {
-      id?: string;
-      value: unknown;
-    }[];
+        writes.flatMap(([, channel, value]) => (channel === INTERRUPT ? [value].flat() : [])),
+      ) as Question[];
   }
 
   async clear(): Promise<void> {
@@ -153,7 +191,7 @@ export class BranchThread {
     this.cancelSave?.();
     this.cancelSave = undefined;
     for (const task of this.fresh.splice(0)) {
-      if (!isAbsorbed(task)) this.state.putWrites(task.namespace, task.id, task.taskId, task);
+      if (!isAbsorbed(task)) this.wholly(() => this.state.putWrites(task.namespace, task.id, task.taskId, task));
       this.options.onTaskSaved?.(task.taskId);
     }
   }

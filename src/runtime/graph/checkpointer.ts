@@ -15,7 +15,8 @@ import {
 } from "@langchain/langgraph-checkpoint";
 import { MetaHarnessError } from "../../base/errors.ts";
 import type { BranchThread } from "./branch-thread.ts";
-import { type GraphState, SENDS } from "./graph-state.ts";
+import type { GraphState } from "./graph-state.ts";
+import { SENDS, startAfresh } from "./internals.ts";
 import "./langchain-classes.ts";
 
 /** Finds the branch, held under a lease, that a thread is written to. */
@@ -86,7 +87,7 @@ export class Checkpointer extends BaseCheckpointSaver {
     const { state } = await this.threads.open(threadId);
     const tuple = tupleOf(state, threadId, namespaceOf(config), getCheckpointId(config) || undefined);
     // After any resume LangGraph would take a subgraph's last visit for this one, and skip its work.
-    if (tuple && isOfEarlierVisit(tuple, config)) delete config.configurable?.__pregel_resuming;
+    if (tuple && isOfEarlierVisit(tuple, config)) startAfresh(config);
     return tuple;
   }
 

@@ -1,10 +1,19 @@
+// Runs a LangGraph graph as a branch. LangGraph does the running; this file gives it a checkpointer and a store, holds
+// each node back until what it builds on is committed, and turns interrupts and breakpoints into a wait.
 import { setMaxListeners } from "node:events";
-import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { GraphInterrupt, getConfig, InMemoryStore, type StreamMode } from "@langchain/langgraph";
-import { hashOf } from "../../base/hash.ts";
+import {
+  type BaseStore,
+  GraphInterrupt,
+  GraphRecursionError,
+  getConfig,
+  InMemoryStore,
+  type StreamMode,
+} from "@langchain/langgraph";
+import { Pregel } from "@langchain/langgraph/pregel";
+import { MetaHarnessError } from "../../base/errors.ts";
 import type { ItemChange } from "../../store/operations/items.ts";
-import { type HostContext, runningStep } from "../branch-context.ts";
+import { type HostContext, type Running, runningStep } from "../branch-context.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
 import { startDeadline } from "../deadline.ts";
 import type { Ending, Need } from "../needs.ts";
@@ -14,46 +23,54 @@ import { amend } from "./amend.ts";
 import { BranchThread } from "./branch-thread.ts";
 import { Checkpointer } from "./checkpointer.ts";
 import { type Amendment, ROOT, type Values } from "./graph-state.ts";
+import { type Graph, isUntracked, type Loop, type LoopHooks, runSettings, taskIdOf, watchLoops } from "./internals.ts";
 import { ItemStore } from "./item-store.ts";
-import { breakpoints, checkNextNodes, type Graph, stateKeysOf, type Topology, topologyOf } from "./topology.ts";
+import { Questions } from "./questions.ts";
+import { nodeKeyOf, noteCaller, ToolKeys } from "./task-keys.ts";
+import { checkNextNodes, configOf, stateKeysOf, stopsOf, type Topology, topologyOf } from "./topology.ts";
+
+watchLoops(Pregel);
+
+/** Where a graph that loops for ever stops, unless it or its config sets a limit. */
+const DEFAULT_STEP_LIMIT = 10_000;
 
 /** The modes in which a subgraph's chunks stand on their own. The others would pass for the outer graph's. */
 const SUBGRAPH_MODES = ["messages", "custom", "tools"];
 
-/** `--config` holds configurable values, or is shaped like LangGraph's config. */
-function configOf(branch: ClaimedBranch): RunnableConfig & { context?: Values } {
-  const { configurable, recursionLimit, maxConcurrency, context, ...loose } = branch.input.config;
-  const values = { ...loose, ...(configurable as Values) };
-  return {
-    configurable: { thread_id: branch.row.line_id, ...values },
-    context: (context as Values) ?? (Object.keys(values).length > 0 ? values : undefined),
-    recursionLimit: recursionLimit as number | undefined,
-    maxConcurrency: maxConcurrency as number | undefined,
-  };
+/** Gives the store that serves in place of an in-memory one. */
+type RunningGraph = Running & { storeFor?(seeds: InMemoryStore): BaseStore };
+
+/** Code that uses the store's own variable in a node must see what `config.store` sees. */
+function redirect(seeds: InMemoryStore): void {
+  if (Object.hasOwn(seeds, "batch")) return;
+  const inMemory = seeds.batch.bind(seeds);
+  seeds.batch = (operations) =>
+    (runningStep.getStore() as RunningGraph | undefined)?.storeFor?.(seeds).batch([...operations] as never) ??
+    inMemory(operations);
 }
 
-/**
- * A task's id comes from its checkpoint's. Beside parallel work in a workspace, a subgraph's checkpoints are not
- * committed and get new ids in the next attempt, so its nodes are named by their place under the outer task.
- */
-function stableKey(taskId: string, config: RunnableConfig | undefined): string {
-  const outer = String(config?.configurable?.checkpoint_ns).split("|").slice(0, -1).join("|");
-  if (outer.split(":").length !== 2) return taskId;
-  return hashOf(JSON.stringify([outer, config?.metadata?.langgraph_step, config?.metadata?.langgraph_path])).slice(
-    0,
-    32,
-  );
+/** A node while it runs. */
+interface Task {
+  step: Step;
+  context: HostContext;
+  /** What it has suspended on. They no longer count once it has finished. */
+  needs: Need[];
+  tools: ToolKeys;
 }
 
 /** One run of a LangGraph graph, from the branch's state until it ends or must wait. */
 class GraphRun {
   private readonly thread: BranchThread;
+  private readonly questions: Questions;
   private readonly graph: Graph;
-  private readonly steps = new Map<string, { step: Step; context: HostContext }>();
-  private readonly needs: Need[] = [];
+  private readonly tasks = new Map<string, Task>();
+  /** The calls of subgraphs that have breakpoints, by namespace. */
+  private readonly guarded = new Map<string, Loop>();
   /** Follows the branch's signal only during the run: after a cached node, LangGraph leaves a later abort unhandled. */
   private readonly stopper = new AbortController();
   private stopDeadline = (): void => {};
+  private steps = 0;
+  private ended: { output: unknown } | undefined;
 
   constructor(
     private readonly branch: ClaimedBranch,
@@ -63,43 +80,47 @@ class GraphRun {
     this.thread = new BranchThread(branch, {
       commitsInput: !root.builder,
       served: servedRequestOf(branch)?.metadata,
+      stopsAt: (namespace, saved) => stopsOf(this.guarded.get(namespace), saved),
       onTaskSaved: (taskId) => this.absorb(taskId),
       onProgress: (next) => this.restartDeadline(next),
     });
+    this.questions = new Questions(branch, this.thread, topology);
     this.graph = root.withConfig({}) as Graph;
     this.graph.checkpointer = new Checkpointer({ open: () => this.thread, ids: () => [branch.row.line_id] });
-    // A store of another kind is durable already.
-    if (!root.store || root.store instanceof InMemoryStore) {
-      const access = { store: branch.around.store, write: (item: ItemChange) => branch.write({ item }) };
-      this.graph.store = new ItemStore(access, branch.code?.index ?? root.store?.indexConfig);
-    }
+    this.graph.store = this.storeFor(root.store);
   }
 
   async run(): Promise<Ending> {
-    const running = { isStep: true, lease: this.branch.lease, context: () => this.currentContext() };
-    const stop = (): void => this.stopper.abort(this.branch.signal.reason);
+    const { branch } = this;
+    const running: RunningGraph = {
+      isStep: true,
+      lease: branch.lease,
+      context: () => this.currentContext(),
+      storeFor: (seeds) => this.storeFor(seeds),
+    };
+    const stop = (): void => this.stopper.abort(branch.signal.reason);
     setMaxListeners(0, this.stopper.signal);
-    this.branch.signal.addEventListener("abort", stop);
+    branch.signal.addEventListener("abort", stop);
     try {
-      this.branch.signal.throwIfAborted();
+      branch.signal.throwIfAborted();
       return await runningStep.run(running, () => this.advance());
     } catch (error) {
-      if (!this.branch.signal.aborted) {
-        for (const { step } of this.steps.values()) step.children.length = 0;
+      if (!branch.signal.aborted) {
+        for (const { step } of this.tasks.values()) step.children.length = 0;
         this.thread.collect({ withInterrupts: false });
-        for (const taskId of this.steps.keys()) this.absorb(taskId);
-        this.branch.savesOnFailure = !this.branch.hasWorkspace;
+        for (const taskId of this.tasks.keys()) this.absorb(taskId);
+        branch.savesOnFailure ||= !branch.hasWorkspace;
       }
       throw error;
     } finally {
-      this.branch.signal.removeEventListener("abort", stop);
+      branch.signal.removeEventListener("abort", stop);
       this.stopDeadline();
     }
   }
 
   private async advance(): Promise<Ending> {
-    const { branch, thread, topology } = this;
-    const config = { ...configOf(branch), signal: this.stopper.signal };
+    const { branch, thread, topology, questions } = this;
+    const config = { ...configOf(branch.input, branch.row.line_id), signal: this.stopper.signal };
     const served = servedRequestOf(branch);
     if (served) return this.serve(new ServedTurn(branch, served, thread, this.graph, topology), config);
     const resuming = branch.state.get(["turn"]) === branch.spec.turn;
@@ -107,146 +128,166 @@ class GraphRun {
     // A new turn drops one that its predecessor never got to.
     const amendment = branch.state.get<Amendment>(["amendment"]);
     branch.state.remove(["amendment"]);
-    if (resuming) {
-      if (amendment) await amend(this.graph, topology, thread.state, amendment, config);
-      // LangGraph takes any resume as leave to pass a breakpoint, also one after a crash.
-      const stops = this.unanswered(breakpoints(topology, thread.state));
-      if (stops.length > 0) return { needs: stops, next: thread.next };
-    }
-    branch.state.set(["kind"], "graph");
-    branch.state.set(["keys"], stateKeysOf(topology));
+    if (resuming && amendment) await amend(this.graph, topology, thread.state, amendment, config);
+    const answers = resuming ? questions.takeAnswers() : {};
+    // LangGraph takes any resume as leave to pass a breakpoint, also one after a crash.
+    if (resuming && questions.isAtBreakpoint) return { needs: questions.open(), next: thread.next };
+    this.describeGraph();
 
     this.restartDeadline(thread.next);
-    await this.stream(resuming ? null : (branch.input.input ?? {}), config, resuming);
+    await this.stream(resuming ? null : (branch.input.input ?? {}), this.streamOptions(config, answers));
     thread.collect({ withInterrupts: true });
-    const needs = [...this.needs, ...this.unanswered([...thread.questions(), ...breakpoints(topology, thread.state)])];
-    if (needs.length > 0) {
-      for (const { step } of this.steps.values()) branch.absorb({ children: step.children });
-      return { needs, next: thread.next };
-    }
-    return this.ending(config);
+    return this.ended ? { result: this.resultOf(this.ended.output) } : this.ending(config);
   }
 
   private async serve(turn: ServedTurn, config: RunnableConfig): Promise<Ending> {
-    const { branch, thread, needs } = this;
-    branch.state.set(["kind"], "graph");
-    branch.state.set(["keys"], stateKeysOf(this.topology));
+    this.describeGraph();
     await turn.run((answers) => this.streamOptions(config, answers));
-    thread.collect({ withInterrupts: true });
-    if (needs.length === 0) return turn.ending(config);
-    for (const { step } of this.steps.values()) branch.absorb({ children: step.children });
-    return { needs, next: thread.next };
+    this.thread.collect({ withInterrupts: true });
+    const needs = this.ended ? [] : this.takeNeeds();
+    return needs.length === 0 ? turn.ending(config) : { needs, next: this.thread.next };
   }
 
+  /** For those who read the state without the graph's code. */
+  private describeGraph(): void {
+    this.branch.state.set(["kind"], "graph");
+    this.branch.state.set(["keys"], stateKeysOf(this.topology));
+  }
+
+  /** `answers` go to interrupts by their ids. */
   private streamOptions(config: RunnableConfig, answers: Values): RunnableConfig & { durability: "sync" } {
     // An unset one would replace the graph's own.
     const given = Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
-    return {
-      ...given,
-      durability: "sync",
-      callbacks: this.branch.stream || !this.graph.builder ? [this.taskWatcher()] : undefined,
-      configurable: {
-        ...config.configurable,
-        // Subgraphs read their durability from here.
-        __pregel_durability: "sync",
-        __pregel_resume_map: answers,
-      },
-    };
+    const settings = runSettings((loop) => this.watch(loop), answers);
+    return { ...given, durability: "sync", configurable: { ...config.configurable, ...settings } };
   }
 
-  private async stream(input: unknown, config: RunnableConfig, resuming: boolean): Promise<void> {
+  private async stream(input: unknown, config: RunnableConfig): Promise<void> {
     const { branch, graph } = this;
     const { stream } = branch;
-    const open = resuming ? this.thread.questions().filter(({ id }) => id && branch.answers.has(id)) : [];
-    const answers = Object.fromEntries(open.map(({ id }) => [id, branch.answers.get(id as string)]));
-    const chunks = await graph.stream(input as never, {
-      ...this.streamOptions(config, answers),
-      recursionLimit: config.recursionLimit ?? graph.config?.recursionLimit ?? Number.MAX_SAFE_INTEGER,
-      streamMode: (stream?.modes as StreamMode[] | undefined) ?? ["custom"],
-      subgraphs: true,
-    });
-    for await (const [namespace, mode, chunk] of chunks) {
-      if (namespace.length === 0 || SUBGRAPH_MODES.includes(mode)) stream?.send(mode, chunk);
+    const own = config.recursionLimit ?? graph.config?.recursionLimit;
+    const recursionLimit = own ?? (branch.code ? DEFAULT_STEP_LIMIT : Number.MAX_SAFE_INTEGER);
+    try {
+      const streamMode = (stream?.modes as StreamMode[] | undefined) ?? ["custom"];
+      const chunks = await graph.stream(input as never, { ...config, recursionLimit, streamMode, subgraphs: true });
+      for await (const [namespace, mode, chunk] of chunks) {
+        if (namespace.length === 0 || SUBGRAPH_MODES.includes(mode)) stream?.send(mode, chunk);
+      }
+    } catch (error) {
+      // A graph that a node calls may have reached a lower limit of its own.
+      if (own !== undefined || !(error instanceof GraphRecursionError) || this.steps < recursionLimit) throw error;
+      throw new MetaHarnessError(
+        "step_limit",
+        `The graph took ${recursionLimit} steps without ending. resume lets it take as many more; ` +
+          "to set another limit, give --config a recursionLimit.",
+      );
     }
   }
 
-  /** LangGraph awaits this before each task: it holds back the functional API's tasks, and sees retries. */
-  private taskWatcher(): BaseCallbackHandler {
-    const attempts = new Map<string, number>();
-    const { branch, thread, graph } = this;
-    const restartDeadline = this.restartDeadline.bind(this);
-    const watcher = BaseCallbackHandler.fromMethods({
-      async handleChainStart(_chain, _inputs, _runId, _parentRunId, tags, metadata) {
-        if (!tags?.some((tag) => tag.startsWith("graph:step:"))) return;
-        const task = String(metadata?.langgraph_checkpoint_ns);
-        const attempt = (attempts.get(task) ?? 0) + 1;
-        attempts.set(task, attempt);
-        if (attempt > 1) branch.stream?.send("retry", { step: metadata?.langgraph_node, attempt });
-        if (graph.builder) return;
-        // The writes of the task before reach the checkpointer a little after its result reaches the caller.
-        await new Promise<void>((resolve) => branch.around.ports.clock.after(0, resolve));
-        await thread.barrier();
-        restartDeadline([String(metadata?.langgraph_node)]);
+  private watch(loop: Loop): LoopHooks {
+    const { branch, thread } = this;
+    const { namespace, graph } = loop;
+    noteCaller(loop);
+    if (namespace !== ROOT && (loop.interruptBefore?.length || loop.interruptAfter?.length))
+      this.guarded.set(namespace, loop);
+    // LangGraph lets a subgraph use its own store where the graphs around it have none.
+    if (graph.store && graph !== this.graph && !this.topology.root.store && loop.store === this.graph.store)
+      loop.store = this.storeFor(graph.store);
+    const nextTurn = (): Promise<void> => new Promise((resolve) => branch.around.ports.clock.after(0, resolve));
+    return {
+      // A graph without I/O would otherwise keep the worker from its other branches and from signals.
+      beforeNodes: async () => {
+        this.steps++;
+        await nextTurn();
+        await thread.committed();
       },
-    });
-    return Object.assign(watcher, { awaitHandlers: true, raiseError: true });
-  }
-
-  private async ending(config: RunnableConfig): Promise<Ending> {
-    const { values, next } = await this.graph.getState(config);
-    if (next.length > 0) {
-      // A breakpoint in a graph that a node calls by hand, which we could not see ahead.
-      const value = { before: this.thread.next, after: [] };
-      return { needs: this.unanswered([{ value }]), next: this.thread.next };
-    }
-    const keys = this.graph.outputChannels;
-    if (typeof keys === "string") return { result: this.thread.state.find(ROOT)?.values[keys] };
-    return { result: Object.fromEntries(Object.entries(values).filter(([key]) => keys.includes(key))) };
-  }
-
-  /** A stop without an id, such as a `NodeInterrupt`, takes no value and asks anew each time it is met. */
-  private unanswered(questions: readonly { id?: string; value: unknown }[]): Need[] {
-    const { answers } = this.branch;
-    let count = 0;
-    const freshId = (): string => {
-      do count++;
-      while (answers.has(`continue-${count}`));
-      return `continue-${count}`;
+      beforeTask: async (name) => {
+        // The writes of the task before reach the checkpointer a little after its result reaches the caller.
+        await nextTurn();
+        await thread.barrier();
+        if (!graph.builder) this.restartDeadline([name]);
+      },
+      onRetry: ({ id, name }, attempt) => {
+        this.tasks.get(id)?.tools.reset();
+        branch.stream?.send("retry", { step: name, attempt });
+      },
+      afterLoop: async (ended) => {
+        this.guarded.delete(namespace);
+        if (graph === this.graph) this.ended = ended;
+        await thread.committed();
+      },
     };
-    return questions
-      .filter(({ id }) => id === undefined || !answers.has(id))
-      .map(({ id = freshId(), value }) => ({ reason: "answer", id, value }));
+  }
+
+  /** A store of another kind is durable already. */
+  private storeFor(compiled: BaseStore | undefined): BaseStore {
+    if (compiled && !(compiled instanceof InMemoryStore)) return compiled;
+    if (compiled) redirect(compiled);
+    const { branch } = this;
+    const access = { store: branch.around.store, write: (item: ItemChange) => branch.write({ item }) };
+    return new ItemStore(access, branch.code?.index ?? compiled?.indexConfig, compiled);
+  }
+
+  private resultOf(output: unknown): unknown {
+    const { graph } = this;
+    const keys = graph.outputChannels;
+    if (typeof keys === "string") return this.thread.state.find(ROOT)?.values[keys];
+    const isKept = ([key]: [string, unknown]): boolean => keys.includes(key) && !isUntracked(graph, key);
+    return Object.fromEntries(Object.entries(output as Values).filter(isKept));
+  }
+
+  /** What the nodes that have suspended wait for. Their children go into the commit that starts the wait. */
+  private takeNeeds(): Need[] {
+    for (const { step } of this.tasks.values()) this.branch.absorb({ children: step.children });
+    return [...this.tasks.values()].flatMap((task) => task.needs);
+  }
+
+  /** For a graph that has stopped short of LangGraph's own end. */
+  private async ending(config: RunnableConfig): Promise<Ending> {
+    const { thread, questions } = this;
+    const needs = [...this.takeNeeds(), ...questions.open()];
+    if (needs.length > 0) return { needs, next: thread.next };
+    const { values, next } = await this.graph.getState(config);
+    // A breakpoint after the last node leaves nothing to do.
+    if (next.length === 0) return { result: this.resultOf(values) };
+    return { needs: questions.unanswered([{ value: { before: thread.next, after: [] } }]), next: thread.next };
   }
 
   private currentContext(): HostContext {
     const config = getConfig();
-    const taskId: string = config?.configurable?.__pregel_task_id ?? "graph";
-    const known = this.steps.get(taskId);
-    if (known) return known.context;
+    const taskId = taskIdOf(config) ?? "graph";
+    const task = this.tasks.get(taskId) ?? this.newTask(taskId, nodeKeyOf(config));
+    const suffix = task.tools.suffix();
+    if (suffix === "") return task.context;
+    return contextOf(this.branch, Object.create(task.step, { key: { value: task.step.key + suffix } }));
+  }
+
+  private newTask(taskId: string, key: string): Task {
     const { branch } = this;
+    const needs: Need[] = [];
     const step: Step = {
-      key: stableKey(taskId, config),
+      key,
       events: [],
       children: [],
       get signal() {
         const own = getConfig()?.signal;
         return own ? AbortSignal.any([branch.signal, own]) : branch.signal;
       },
-      suspend: async (need) => {
-        this.needs.push(need);
+      async suspend(need) {
+        needs.push(need);
         // Without a question it stops the graph and writes nothing, so the node runs again.
         throw new GraphInterrupt();
       },
     };
-    const context = contextOf(branch, step);
-    this.steps.set(taskId, { step, context });
-    return context;
+    const task = { step, needs, context: contextOf(branch, step), tools: new ToolKeys(taskId) };
+    this.tasks.set(taskId, task);
+    return task;
   }
 
   private absorb(taskId: string): void {
-    const known = this.steps.get(taskId);
+    const known = this.tasks.get(taskId);
     if (known) this.branch.absorb(known.step);
-    this.steps.delete(taskId);
+    this.tasks.delete(taskId);
   }
 
   private restartDeadline(next: readonly string[]): void {
@@ -259,5 +300,5 @@ class GraphRun {
 }
 
 export async function runGraph(exported: object, branch: ClaimedBranch): Promise<Ending> {
-  return new GraphRun(branch, await topologyOf(exported, configOf(branch))).run();
+  return new GraphRun(branch, await topologyOf(exported, configOf(branch.input, branch.row.line_id))).run();
 }

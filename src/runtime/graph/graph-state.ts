@@ -1,4 +1,5 @@
 import type { StateTree } from "../../store/values/state-tree.ts";
+import { FUNCTIONAL_NAMES, INTERRUPT, isStateKey, JOIN, SENDS, START, TRIGGER } from "./internals.ts";
 
 export type Values = Record<string, unknown>;
 
@@ -12,6 +13,14 @@ export interface Saved {
   next: string[];
   /** The nodes whose writes it holds. */
   wrote: string[];
+  /** Set if a subgraph stops here. Only the call can tell that of a graph that a node calls by hand. */
+  stops?: Stops;
+}
+
+/** The nodes that a breakpoint is before and after. */
+export interface Stops {
+  before: string[];
+  after: string[];
 }
 
 export interface TaskWrites {
@@ -26,13 +35,6 @@ export interface Amendment {
 }
 
 export const ROOT = "";
-export const START = "__start__";
-export const SENDS = "__pregel_tasks";
-
-/** How the functional API's channels are shown. */
-const FUNCTIONAL_NAMES: Record<string, string> = { __start__: "input", __previous__: "previous", __end__: "result" };
-
-export const isStateKey = (channel: string): boolean => channel === "__root__" || !/^(__|branch:|join:)/.test(channel);
 
 /** `outer:id|inner:id` gives `["outer", "inner"]`. A bare number counts the subgraphs that one node calls. */
 export const nodePathOf = (namespace: string): string[] =>
@@ -44,9 +46,9 @@ export function nextNodes(values: Values): string[] {
   for (const [channel, value] of Object.entries(values)) {
     if (channel === START) next.push(START);
     else if (channel === SENDS) for (const send of [value].flat(2)) next.push(...nodeOf(send));
-    else if (channel.startsWith("branch:to:")) {
-      if (Array.isArray(value) ? value[1] === true : value !== undefined) next.push(channel.slice("branch:to:".length));
-    } else if (channel.startsWith("join:") && Array.isArray(value)) {
+    else if (channel.startsWith(TRIGGER)) {
+      if (Array.isArray(value) ? value[1] === true : value !== undefined) next.push(channel.slice(TRIGGER.length));
+    } else if (channel.startsWith(JOIN) && Array.isArray(value)) {
       const [, sources = "", node = ""] = channel.split(":");
       const [seen, due] = Array.isArray(value[0]) ? value : [value, true];
       if (due && seen.length >= sources.split("+").length && !next.includes(node)) next.push(node);
@@ -65,7 +67,11 @@ const nodeOf = (send: unknown): string[] => {
  * their pending writes. It loads no LangGraph, so that looking and forking stay quick.
  */
 export class GraphState {
-  constructor(readonly tree: StateTree) {}
+  constructor(
+    readonly tree: StateTree,
+    /** That of the branch, which owns its answers. */
+    private readonly scope = "",
+  ) {}
 
   namespaces(): string[] {
     return this.tree.keys(["graph"]);
@@ -73,7 +79,41 @@ export class GraphState {
 
   /** The namespace of the newest checkpoint, then those around it, out to the root. */
   activeNamespaces(): string[] {
-    const at = this.tree.get<string>(["at"]) ?? ROOT;
+    return this.outwardFrom(this.tree.get<string>(["at"]) ?? ROOT);
+  }
+
+  /** The namespace that has asked the question or stopped at the breakpoint with this id, and those around it. */
+  namespacesAround(id: string): string[] {
+    const asks = (namespace: string): boolean =>
+      id.includes(this.idOf(namespace) as string) ||
+      Object.values(this.writes(namespace)).some(({ writes }) =>
+        writes.some(
+          ([, channel, value]) => channel === INTERRUPT && [value].flat().some((one) => (one as Values).id === id),
+        ),
+      );
+    const [innermost] = this.namespaces()
+      .filter((name) => this.isLive(name) && asks(name))
+      .sort((a, b) => b.length - a.length);
+    return innermost === undefined ? this.activeNamespaces() : this.outwardFrom(innermost);
+  }
+
+  /** False for a subgraph with a memory of its own between two visits. */
+  isLive(namespace: string): boolean {
+    const parents = this.tree.get<Values>(["graph", namespace, "saved", "metadata", "parents"]) ?? {};
+    return Object.entries(parents).every(([outer, id]) => outer === namespace || this.idOf(outer) === id);
+  }
+
+  /** Whether an answer has had its one effect on the state. A new turn or a fork has answers of its own. */
+  isSettled(id: string): boolean {
+    return this.tree.has(["settled", this.scope, id]);
+  }
+
+  settle(id: string): void {
+    for (const scope of this.tree.keys(["settled"])) if (scope !== this.scope) this.tree.remove(["settled", scope]);
+    this.tree.set(["settled", this.scope, id], true);
+  }
+
+  private outwardFrom(at: string): string[] {
     const outer = Object.keys(this.saved(at)?.metadata.parents ?? {}).sort((a, b) => b.length - a.length);
     return [at, ...outer.filter((namespace) => namespace !== at)];
   }

@@ -1,10 +1,11 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { CompiledStateGraph } from "@langchain/langgraph";
-import { MetaHarnessError } from "../../base/errors.ts";
-import { type GraphState, isStateKey, nodePathOf, START } from "./graph-state.ts";
+import { InputError, MetaHarnessError } from "../../base/errors.ts";
+import type { BranchInput } from "../definition.ts";
+import { stopId } from "./answers.ts";
+import { type GraphState, nodePathOf, ROOT, type Saved, type Stops, type Values } from "./graph-state.ts";
+import { type Graph, isStateKey, START } from "./internals.ts";
 
-/** Graphs of the functional API have no `builder`. */
-export type Graph = CompiledStateGraph<unknown, unknown, string>;
+export type { Graph };
 
 export interface Topology {
   root: Graph;
@@ -13,6 +14,18 @@ export interface Topology {
 }
 
 const known = new WeakMap<object, Topology>();
+
+/** `--config` holds configurable values, or is shaped like LangGraph's config. */
+export function configOf({ config }: BranchInput, threadId: string): RunnableConfig & { context?: Values } {
+  const { configurable, recursionLimit, maxConcurrency, context, ...loose } = config;
+  const values = { ...loose, ...(configurable as Values) };
+  return {
+    configurable: { thread_id: threadId, ...values },
+    context: (context as Values) ?? (Object.keys(values).length > 0 ? values : undefined),
+    recursionLimit: recursionLimit as number | undefined,
+    maxConcurrency: maxConcurrency as number | undefined,
+  };
+}
 
 export function compile(exported: unknown): Graph {
   const value = exported as { lg_is_pregel?: boolean; graph?: unknown; compile?: () => Graph } | null | undefined;
@@ -57,7 +70,7 @@ export function checkNextNodes(topology: Topology, state: GraphState): void {
       graph && state.nextOf(namespace).find((node) => node !== START && !Object.hasOwn(graph.nodes, node));
     if (!graph || missing === undefined) continue;
     const nodes = Object.keys(graph.nodes).filter((node) => node !== START);
-    throw new MetaHarnessError(
+    throw new InputError(
       "workflow_mismatch",
       `The checkpoint's next node "${missing}" is not in this code, whose nodes are: ${nodes.join(", ")}. ` +
         "Keep the old name, or fork from an earlier checkpoint.",
@@ -68,14 +81,26 @@ export function checkNextNodes(topology: Topology, state: GraphState): void {
 const names = (setting: unknown, nodes: readonly string[]): string[] =>
   nodes.filter((node) => node !== START && (setting === "*" || (Array.isArray(setting) && setting.includes(node))));
 
-/** The stops that `interruptBefore` and `interruptAfter` ask for at the current checkpoints. */
-export function breakpoints(topology: Topology, state: GraphState): { id: string; value: unknown }[] {
+/** Where `interruptBefore` and `interruptAfter` have a graph stop at this checkpoint, if anywhere. */
+export function stopsOf(
+  settings: { interruptBefore?: unknown; interruptAfter?: unknown } | undefined,
+  { next, wrote }: Pick<Saved, "next" | "wrote">,
+): Stops | undefined {
+  if (!settings) return undefined;
+  const stops = { before: names(settings.interruptBefore, next), after: names(settings.interruptAfter, wrote) };
+  return stops.before.length + stops.after.length > 0 ? stops : undefined;
+}
+
+/** The breakpoints at the current checkpoints. */
+export function breakpoints(topology: Topology, state: GraphState): { id: string; value: Stops }[] {
   return state.namespaces().flatMap((namespace) => {
-    const graph = graphAt(topology, namespace);
-    if (!graph?.interruptBefore?.length && !graph?.interruptAfter?.length) return [];
     const saved = state.saved(namespace);
-    if (!saved?.next.length) return [];
-    const value = { before: names(graph.interruptBefore, saved.next), after: names(graph.interruptAfter, saved.wrote) };
-    return value.before.length + value.after.length > 0 ? [{ id: `continue-${saved.id}`, value }] : [];
+    if (!saved || (namespace === ROOT && saved.next.length === 0) || !state.isLive(namespace)) return [];
+    const known = graphAt(topology, namespace);
+    const stops = stopsOf(known, saved) ?? saved.stops;
+    if (!stops) return [];
+    const named = (nodes: string[]): string[] =>
+      nodes.map((node) => (known ? node : [...nodePathOf(namespace), node].join("/")));
+    return [{ id: stopId(saved.id), value: { before: named(stops.before), after: named(stops.after) } }];
   });
 }

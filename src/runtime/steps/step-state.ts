@@ -1,6 +1,8 @@
-import { messageOf } from "../../base/errors.ts";
-import { encode } from "../../store/values/encode.ts";
+import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
+import { withoutSecrets } from "../../base/secrets.ts";
 import type { StateTree } from "../../store/values/state-tree.ts";
+import type { ErrorClasses } from "../ports.ts";
+import { isStorable, plainData } from "./plain-data.ts";
 
 interface Retry {
   attempt: number;
@@ -8,19 +10,11 @@ interface Retry {
 }
 
 const MOST_CAUSES = 3;
-const AREAS = ["steps", "calls", "failures", "order", "retries", "timers"];
+const AREAS = ["steps", "calls", "failures", "classes", "order", "retries", "timers", "history"];
+const OWN_ERRORS: ErrorClasses = new Map(Object.entries({ MetaHarnessError, InputError }));
 
 /** The runtime's own calls, whose keys start with "#", stay out of the `steps` that users see. */
 const areaOf = (key: string): string => (key.startsWith("#") ? "calls" : "steps");
-
-function isStorable(value: unknown): boolean {
-  try {
-    encode(value, "");
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 /** An SDK's error often holds a socket or a request, beside the `status` or `code` that a workflow decides by. */
 function storablePartOf(error: unknown, depth = 0): Error {
@@ -40,12 +34,36 @@ export class StepState {
   private readonly errors = new Map<string, unknown>();
   private hasNewFailure = false;
 
-  constructor(private readonly tree: StateTree) {
+  constructor(
+    private readonly tree: StateTree,
+    private readonly errorClasses: ErrorClasses = new Map(),
+  ) {
     for (const key of tree.get<string[]>(["order"]) ?? []) this.positions.set(key, this.recorded++);
   }
 
   static view(tree: StateTree): Record<string, unknown> {
     return { input: tree.get(["input"]), steps: tree.get(["steps"]) };
+  }
+
+  /** After a change to its values or its code, a workflow may rightly take another path than it took so far. */
+  static releaseHistory(tree: StateTree): void {
+    tree.set(["history", "from"], tree.get<string[]>(["order"])?.length ?? 0);
+    tree.remove(["history", "begun"]);
+  }
+
+  /** The keys of the calls that a replay on this code must make. */
+  historyOn(code: string): string[] {
+    if (this.tree.get(["history", "code"]) !== code) {
+      StepState.releaseHistory(this.tree);
+      this.tree.set(["history", "code"], code);
+    }
+    const { from, begun = [] } = this.tree.get(["history"]) as { from: number; begun?: string[] };
+    return [...(this.tree.get<string[]>(["order"]) ?? []).slice(from), ...begun];
+  }
+
+  /** Calls that have been made and have no result yet belong to the history too. */
+  recordBegun(keys: readonly string[]): void {
+    this.tree.set(["history", "begun"], keys);
   }
 
   get input(): unknown {
@@ -63,6 +81,7 @@ export class StepState {
   beginTurn(turn: string, input: unknown, previous: unknown): void {
     for (const area of AREAS) this.tree.remove([area]);
     this.positions.clear();
+    this.recorded = 0;
     for (const [key, value] of Object.entries({ kind: "steps", turn, input, previous, steps: {} }))
       this.tree.set([key], value);
   }
@@ -79,16 +98,26 @@ export class StepState {
   /** A copy of the result, as a resume would give it; or throws the failure. */
   outcomeOf(key: string): unknown {
     if (this.tree.has([areaOf(key), key])) return this.tree.get([areaOf(key), key]);
-    if (!this.errors.has(key)) this.errors.set(key, this.tree.get(["failures", key]));
+    if (!this.errors.has(key)) this.errors.set(key, this.storedFailure(key));
     throw this.errors.get(key);
   }
 
   recordResult(key: string, result: unknown): void {
-    this.tree.set([areaOf(key), key], result);
+    const path = [areaOf(key), key];
+    try {
+      this.tree.set(path, result);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      this.tree.set(path, plainData(result, path.join(".")));
+    }
     this.append(key);
   }
 
-  recordFailure(key: string, error: unknown): void {
+  recordFailure(key: string, thrown: unknown): void {
+    const error = withoutSecrets(thrown);
+    const [name] =
+      [...OWN_ERRORS, ...this.errorClasses].find(([, type]) => type === (error as Error | null)?.constructor) ?? [];
+    if (name !== undefined) this.tree.set(["classes", key], name);
     try {
       this.tree.set(["failures", key], error);
     } catch {
@@ -112,7 +141,9 @@ export class StepState {
   forgetFatalFailures(error: unknown): void {
     const causes = [error, (error as Error | undefined)?.cause];
     for (const [key, thrown] of this.errors) {
-      if (this.unhandled.has(key) || causes.includes(thrown)) this.tree.remove(["failures", key]);
+      if (!this.unhandled.has(key) && !causes.includes(thrown)) continue;
+      for (const area of ["failures", "classes"]) this.tree.remove([area, key]);
+      StepState.releaseHistory(this.tree);
     }
   }
 
@@ -130,6 +161,13 @@ export class StepState {
 
   recordWakeTime(key: string, wakeAt: number): void {
     this.tree.set(["timers", key], wakeAt);
+  }
+
+  /** With the class that it had, so that `instanceof` decides as it did. */
+  private storedFailure(key: string): unknown {
+    const [error, name = ""] = [this.tree.get(["failures", key]), this.tree.get<string>(["classes", key])];
+    const type = OWN_ERRORS.get(name) ?? this.errorClasses.get(name);
+    return type && error instanceof Error ? Object.setPrototypeOf(error, type.prototype) : error;
   }
 
   private append(key: string): void {

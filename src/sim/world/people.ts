@@ -1,6 +1,7 @@
 import { messageOf } from "../../base/errors.ts";
 import { Client } from "../../runtime/client/client.ts";
 import { prune } from "../../runtime/client/prune.ts";
+import { isEnded } from "../../store/records.ts";
 import { buildTree } from "../../workspace/tree.ts";
 import type { KnownBranch, Transaction } from "../checkers/ledger.ts";
 import type { Action, PlannedRun, Program } from "../plan.ts";
@@ -141,7 +142,8 @@ export class People {
     const byRun = pick & 1 && ledger.roots.some((root) => root.id === branch.line_id);
     const { branchId } = await this.client.cancel(byRun ? branch.name : branch.id);
     const { status, label } = ledger.branch(branchId);
-    if (status !== "cancelled") journal.violate("I6", `${label} is ${status} after its cancel was confirmed.`, label);
+    // One that ended first may have left children to cancel.
+    if (!isEnded(status)) journal.violate("I6", `${label} is ${status} after its cancel was confirmed.`, label);
   }
 
   private async answer({ id: branchId }: KnownBranch): Promise<void> {

@@ -139,3 +139,16 @@ export function* liveChildren(scope: string): Tx<BranchRow[]> {
     SELECT b.* FROM children c JOIN branches b ON b.line_id = c.line_id
     WHERE c.scope = ${scope} AND c.shared = 0 AND b.ended_at IS NULL ORDER BY b.position`;
 }
+
+/** The live branches below these scopes, also those under a child that has ended. Parents come before their children. */
+export function* liveDescendants(scopes: readonly string[]): Tx<BranchRow[]> {
+  const live: BranchRow[] = [];
+  for (let level = scopes; level.length > 0; ) {
+    const children = yield* all<BranchRow>`
+      SELECT b.* FROM children c JOIN branches b ON b.line_id = c.line_id
+      WHERE c.scope IN (SELECT value FROM json_each(${list(level)})) AND c.shared = 0 ORDER BY b.position`;
+    for (const child of children) if (child.ended_at === null) live.push(child);
+    level = [...new Set(children.map((child) => child.scope))];
+  }
+  return live;
+}

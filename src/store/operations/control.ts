@@ -3,7 +3,7 @@ import { isEnded, type SpendCap } from "../records.ts";
 import { all, one, sql, type Tx } from "../sql.ts";
 import { seal } from "../values/seal.ts";
 import { type BlobRow, writeBlobs } from "./blobs.ts";
-import { liveChildren } from "./children.ts";
+import { liveDescendants } from "./children.ts";
 import {
   createBranch,
   type Definition,
@@ -52,11 +52,13 @@ export interface Resume {
   cap: Partial<SpendCap>;
   /** Where and how the successor starts, if not simply from the head. */
   restart?: { base: NewBranch["base"]; changes: NewCheckpoint | undefined };
+  /** What a failed branch's successor runs, if not the same. */
+  code?: Code;
   blobs: readonly BlobRow[];
 }
 
 /** Gives the id of the branch to follow. */
-export function* resume({ branch: seen, successorId, cap, restart, blobs }: Resume): Tx<string> {
+export function* resume({ branch: seen, successorId, cap, restart, code, blobs }: Resume): Tx<string> {
   const run = yield* lockRun(seen.run_id);
   const branch = yield* branchRow(seen.id);
   if (branch.status === "cancelled") {
@@ -74,10 +76,10 @@ export function* resume({ branch: seen, successorId, cap, restart, blobs }: Resu
     return branch.id;
   }
   if (branch.successor_id !== null) return branch.successor_id;
+  if (restart || code) yield* writeBlobs(run.id, blobs);
   if (restart) {
-    yield* writeBlobs(run.id, blobs);
-    yield* createBranch(run, { ...successorOf(branch, successorId), base: restart.base }, restart.changes);
-  } else if (branch.status === "failed") yield* retryBranch(run, branch, successorId);
+    yield* createBranch(run, { ...successorOf(branch, successorId), ...code, base: restart.base }, restart.changes);
+  } else if (branch.status === "failed") yield* retryBranch(run, { ...branch, ...code }, successorId);
   else return branch.id;
   return successorId;
 }
@@ -127,22 +129,55 @@ export function* answer({ runId, branchId, requestId, token, value, blobs }: Ans
   if (branch.status === "waiting") yield* wake(run, branch, "answer");
 }
 
-/** With `wholeLine`, also the turns before it that have not ended. */
+/** Cancels a branch and all that is live below it. With `wholeLine`, also the turns before it, and their children. */
 export function* cancel(runId: string, branchId: string, wholeLine: boolean): Tx<void> {
   const run = yield* lockRun(runId);
   const branch = yield* branchRow(branchId);
-  if (branch.status === "completed" || branch.status === "failed") {
+  const line = wholeLine
+    ? yield* all<BranchRow>`SELECT * FROM branches WHERE line_id = ${branch.line_id} ORDER BY position DESC`
+    : [branch];
+  // A failed branch's children have passed to the successor that resumes it.
+  const isResumed = branch.successor_id !== null && (yield* branchRow(branch.successor_id)).scope === branch.scope;
+  const below = isResumed ? [] : yield* liveDescendants([...new Set(line.map(({ scope }) => scope))]);
+  // Parents first, so that no ending child wakes one.
+  const doomed = [...line.filter(({ status }) => !isEnded(status)), ...below];
+  if (doomed.length === 0 && branch.status !== "cancelled") {
     throw new InputError("already_ended", `Branch ${branchId} has ${branch.status}, so there is nothing to cancel.`);
   }
-  const doomed = wholeLine
-    ? yield* all<BranchRow>`
-      SELECT * FROM branches WHERE line_id = ${branch.line_id} AND ended_at IS NULL ORDER BY position DESC`
-    : [branch];
-  // Parents first, so that no ending child wakes one.
-  for (const { id, scope } of doomed) {
-    const current = yield* branchRow(id);
-    if (isEnded(current.status)) continue;
-    yield* end(run, current, { status: "cancelled" });
-    for (const child of yield* liveChildren(scope)) doomed.push(child);
+  for (const { id } of doomed) yield* end(run, yield* branchRow(id), { status: "cancelled" });
+}
+
+/** What a branch runs, apart from its input. */
+export type Code = Pick<Definition, "workflow" | "needs" | "spec">;
+
+/** Puts branches that no worker holds on new code. Each is as the caller saw it when it checked that the code fits. */
+export function* moveToCode(
+  runId: string,
+  moves: readonly { seen: BranchRow; code: Code }[],
+  blobs: readonly BlobRow[],
+): Tx<void> {
+  const run = yield* lockRun(runId);
+  yield* writeBlobs(runId, blobs);
+  for (const { seen, code } of moves) {
+    const branch = yield* branchRow(seen.id);
+    if (branch.spec === code.spec) continue;
+    if (branch.status === "running" || isEnded(branch.status) || branch.head_id !== seen.head_id) {
+      throw new InputError(
+        "still_running",
+        `Branch ${branch.id} is at work. Move it to new code once it waits or has failed.`,
+      );
+    }
+    yield sql`UPDATE branches SET workflow = ${code.workflow}, needs = ${code.needs}, spec = ${code.spec} WHERE id = ${branch.id}`;
+    yield run.record(branch, "moved", { workflow: code.workflow });
   }
+}
+
+/** A line's branches that have not ended, oldest first. */
+export function* liveInLine(lineId: string): Tx<BranchRow[]> {
+  return yield* all<BranchRow>`SELECT * FROM branches WHERE line_id = ${lineId} AND ended_at IS NULL ORDER BY position`;
+}
+
+/** The waiting branches of every run that are on a workflow with this label. */
+export function* waitingOn(workflow: string): Tx<BranchRow[]> {
+  return yield* all<BranchRow>`SELECT * FROM branches WHERE status = 'waiting' AND workflow = ${workflow} ORDER BY position`;
 }
