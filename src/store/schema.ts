@@ -278,6 +278,8 @@ CREATE TABLE assistant_versions (
 
 CREATE INDEX forks_by_name ON branches (name) WHERE kind = 'fork';
 
+ALTER TABLE reservations ADD COLUMN reserved_at BIGINT NOT NULL DEFAULT 0;
+
 ALTER TABLE runs ADD COLUMN is_thread BIGINT NOT NULL DEFAULT 0;
 UPDATE runs SET is_thread = 1 WHERE EXISTS (
   SELECT 1 FROM branches b WHERE b.run_id = runs.id AND b.needs LIKE 'code@%'

@@ -7,15 +7,16 @@ import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { hashOf } from "../../src/base/hash.ts";
-import { currentBranch } from "../../src/runtime/branch-context.ts";
+import { currentBranch, hostBranch } from "../../src/runtime/branch-context.ts";
 import { check } from "../../src/runtime/client/check.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
 import { countRuns, listRuns } from "../../src/store/operations/look.ts";
+import { IN_FLIGHT_MS } from "../../src/store/operations/spend.ts";
 import { SEALED_COLUMNS, seal, unseal } from "../../src/store/values/seal.ts";
-import { project } from "../support/cli.ts";
+import { eventually, project } from "../support/cli.ts";
 import { STORES } from "../support/databases.ts";
-import { clientFor, runtime } from "../support/runtime.ts";
+import { clientFor, gate, runtime } from "../support/runtime.ts";
 
 const WORKFLOWS = {
   pay: defineWorkflow(async ({ base }, ctx) => {
@@ -109,6 +110,53 @@ describe.for(STORES)("on %s", (store) => {
     expect(await deleted({ olderThanMs: 60_000 })).toEqual([]);
     expect(await deleted({})).toEqual(["once"]);
     expect(await deleted({ olderThanMs: 0 })).toEqual(["chat"]);
+  });
+
+  test("a run does not poll for ever for a reservation that it lost, and its worst case stays counted", async (context) => {
+    const worstCase = { costUsd: 0, tokens: 6 };
+    const { client, run } = await runtime(context, store, {
+      job: defineWorkflow((_, ctx) =>
+        ctx.step("call", async () => {
+          const { reserve } = hostBranch();
+          await (await reserve({ costUsd: 0, tokens: 1 })).settle({ costUsd: Number.NaN, tokens: -5 });
+          await reserve(worstCase);
+          await executeOn(client)("UPDATE reservations SET reserved_at = reserved_at - ?", IN_FLIGHT_MS);
+          await reserve(worstCase);
+        }),
+      ),
+    });
+
+    const { runId, waiting } = await run("job", null, { maxTokens: 10 });
+
+    expect(waiting.reason).toBe("spend_cap");
+    expect(await client.run(runId)).toMatchObject({ spentTokens: 7, spentCostUsd: 0 });
+  });
+
+  test("a slow call that settles at last wakes the branch that gave up on it", async (context) => {
+    const [reserved, mayEnd] = [gate(), gate()];
+    const call = defineWorkflow((isSlow, ctx) =>
+      ctx.step("call", async () => {
+        const reservation = await hostBranch().reserve({ costUsd: 0, tokens: 6 });
+        if (isSlow) await (reserved.open() ?? mayEnd);
+        await reservation.settle({ costUsd: 0, tokens: 1 });
+      }),
+    );
+    const both = defineWorkflow(async (_, ctx) => {
+      const slow = await ctx.spawn("slow", "call", true);
+      await ctx.step("age", async () => {
+        await reserved;
+        await executeOn(client)("UPDATE reservations SET reserved_at = 0");
+      });
+      await ctx.join([slow, await ctx.spawn("quick", "call", false)]);
+    });
+    const { client, run } = await runtime(context, store, { call, both });
+
+    const ending = run("both", null, { maxTokens: 10, runName: "r" });
+    await reserved;
+    await eventually(async () => (await client.branches("r")).some(({ waiting }) => waiting?.reason === "spend_cap"));
+    mayEnd.open();
+
+    expect((await ending).status).toBe("completed");
   });
 
   test("runs are paged, searched and counted in the database", async (context) => {

@@ -1,5 +1,7 @@
 import type { Spend, SpendCap } from "../records.ts";
-import { one, sql, type Tx } from "../sql.ts";
+import { all, one, sql, type Tx } from "../sql.ts";
+import { wake } from "./lifecycle.ts";
+import { type BranchRow, lockRun } from "./rows.ts";
 
 export interface SpendRequest extends Spend {
   /** May use the part of the cap that was set aside. */
@@ -13,6 +15,12 @@ export type SpendChange =
 
 /** `later`: it does not fit now, but may once calls in flight have settled. */
 export type Fit = "fits" | "later" | "never";
+
+/**
+ * How long others wait for a reservation to be settled. One that was lost stays spent, and must not keep a run polling
+ * for ever: past this, whoever needs its room waits at the cap, where a person can see it.
+ */
+export const IN_FLIGHT_MS = 10 * 60_000;
 
 interface Budget {
   max_cost_usd: number | null;
@@ -38,7 +46,8 @@ export function* fitOf(runId: string, request: SpendRequest): Tx<Fit> {
   const inFlight = yield* one<{ cost_usd: number | null; tokens: number | null }>`
     SELECT sum(r.cost_usd) AS cost_usd, sum(r.tokens) AS tokens
     FROM reservations r JOIN branches b ON b.id = r.branch_id
-    WHERE r.run_id = ${runId} AND b.status = 'running' AND b.fence = r.fence AND b.lease_expires_at > {now}`;
+    WHERE r.run_id = ${runId} AND b.status = 'running' AND b.fence = r.fence AND b.lease_expires_at > {now}
+      AND r.reserved_at > {now} - ${IN_FLIGHT_MS}`;
   return fits({ costUsd: inFlight?.cost_usd ?? 0, tokens: inFlight?.tokens ?? 0 }) ? "later" : "never";
 }
 
@@ -48,6 +57,18 @@ function* addSpend(runId: string, costUsd: number, tokens: number): Tx<void> {
     WHERE id = ${runId}`;
 }
 
+/** A figure that cannot be true leaves the worst case counted. */
+const differenceOf = (spent: number, reserved: number): number =>
+  Number.isFinite(spent) && spent >= 0 ? spent - reserved : 0;
+
+/** They had given up on a reservation that has now been settled after all. */
+function* wakeCapped(runId: string): Tx<void> {
+  const run = yield* lockRun(runId);
+  const capped = yield* all<BranchRow>`
+    SELECT * FROM branches WHERE run_id = ${runId} AND wait_reason = 'spend_cap' ORDER BY position`;
+  for (const branch of capped) yield* wake(run, branch, "spend_cap");
+}
+
 export function* changeSpend(holder: { runId: string; branchId: string; fence: number }, change: SpendChange): Tx<Fit> {
   const { runId, branchId, fence } = holder;
   const [costUsd, tokens] = [change.costUsd, Math.ceil(change.tokens)];
@@ -55,19 +76,20 @@ export function* changeSpend(holder: { runId: string; branchId: string; fence: n
     yield sql`UPDATE runs SET aside_cost_usd = ${costUsd}, aside_tokens = ${tokens} WHERE id = ${runId}`;
     return "fits";
   }
-  const reserved = yield* one<{ cost_usd: number; tokens: number }>`
-    SELECT cost_usd, tokens FROM reservations WHERE run_id = ${runId} AND id = ${change.id}`;
+  const reserved = yield* one<{ cost_usd: number; tokens: number; age_ms: number }>`
+    SELECT cost_usd, tokens, {now} - reserved_at AS age_ms FROM reservations WHERE run_id = ${runId} AND id = ${change.id}`;
   if (change.action === "settle") {
     if (!reserved) return "fits";
     yield sql`DELETE FROM reservations WHERE run_id = ${runId} AND id = ${change.id}`;
-    yield* addSpend(runId, costUsd - reserved.cost_usd, tokens - reserved.tokens);
+    yield* addSpend(runId, differenceOf(costUsd, reserved.cost_usd), differenceOf(tokens, reserved.tokens));
+    if (reserved.age_ms >= IN_FLIGHT_MS) yield* wakeCapped(runId);
     return "fits";
   }
   const fit = reserved ? "fits" : yield* fitOf(runId, change);
   if (reserved || fit !== "fits") return fit;
   yield sql`
-    INSERT INTO reservations (run_id, id, branch_id, fence, cost_usd, tokens)
-    VALUES (${runId}, ${change.id}, ${branchId}, ${fence}, ${costUsd}, ${tokens})`;
+    INSERT INTO reservations (run_id, id, branch_id, fence, cost_usd, tokens, reserved_at)
+    VALUES (${runId}, ${change.id}, ${branchId}, ${fence}, ${costUsd}, ${tokens}, {now})`;
   yield* addSpend(runId, costUsd, tokens);
   return fit;
 }
