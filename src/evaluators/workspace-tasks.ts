@@ -29,13 +29,13 @@ export async function loadWorkspaceTasks(
     proven.add(key);
     await checkSandbox(spec);
     if (!program) return;
-    const { exitCode } = await inFreshSandbox(blobs, EMPTY_TREE, spec, (box) => box.exec(`${program} --version`));
+    const { exitCode } = await inFreshSandbox(blobs, EMPTY_TREE, spec, (box) => box.exec(`command -v ${program}`));
     if (exitCode !== 0)
       throw badTask(origin, `its tests need ${program}, which the ${spec.mode} sandbox does not have.`);
   }
 
   const tasks: Task[] = [];
-  for (const { store, origin, needs } of findTasks(path).slice(0, limit)) {
+  for (const { store, origin } of findTasks(path).slice(0, limit)) {
     const stored = await store(blobs);
     if (stored.harbor) {
       const task = await readHarborTask(blobs, stored);
@@ -49,9 +49,10 @@ export async function loadWorkspaceTasks(
     }
     const { setup, ...task } = await readTask(blobs, stored);
     const sandbox = sandboxFor(task, base);
-    await prove(sandbox, origin, needs);
-    if (setup) note?.(`Setting up ${stored.id}: ${setup}`);
-    tasks.push(setup ? await runSetup(blobs, stored, { ...task, setup }, sandbox) : stored);
+    // Every sandbox but Docker has our own Node.
+    const program = /^[\w.+-]+(?= |$)/.exec(task.gradeCommand)?.[0];
+    await prove(sandbox, origin, program === "node" && sandbox.mode !== "docker" ? undefined : program);
+    tasks.push(setup ? await runSetup(blobs, stored, { ...task, setup }, { sandbox, note }) : stored);
   }
   return tasks;
 }

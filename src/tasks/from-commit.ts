@@ -1,69 +1,85 @@
-import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
-import { basename, join, relative } from "node:path";
-import { InputError } from "../base/errors.ts";
-import { protection } from "./protect.ts";
+// Writes the folder of a task that starts from the state before a commit. The tests that the commit changed are hidden,
+// and the rest of it is the solution.
+import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { isRecord } from "../base/json.ts";
+import { testPatterns } from "./protect.ts";
 import { checkOut, git, resolveCommit } from "./repository.ts";
-import { badTask, checked, filledText, taskId } from "./source.ts";
+import { badTask } from "./source.ts";
+import { narrowed, unnarrowed } from "./touched-tests.ts";
 
-export interface FixOptions {
+export interface Fix {
+  /** The repository's top folder. */
   repo: string;
   fix: string;
-  test: string;
-  /** The folder of tasks that it joins. */
-  output: string;
-  id?: string;
-  instruction?: string;
-  setup?: string;
-  image?: string;
-}
-
-interface AddedTask {
-  id: string;
-  path: string;
+  /** Its parent. */
   commit: string;
   hidden: string[];
   solution: string[];
   removed: string[];
+  /** Those of `hidden` that the commit added. */
+  added: string[];
+  /** What it changed besides tests. */
+  expected: string[];
 }
 
-/** Makes a task of the state before a fixing commit. The tests that it changed are hidden; the rest is the solution. */
-export async function addTask(options: FixOptions): Promise<AddedTask> {
-  const command = checked(filledText, options.test, "--test");
-  const fix = await resolveCommit(options.repo, options.fix);
-  const repo = await git(options.repo, ["rev-parse", "--show-toplevel"]);
+/** The commits of a range such as `v1..main` without its merges, oldest first, or the one commit that is named. */
+export async function commitsIn(repo: string, name: string): Promise<string[]> {
+  if (!name.includes("..")) return [await resolveCommit(repo, name)];
+  const [from, to] = await Promise.all(name.split(/\.{2,3}/).map((end) => resolveCommit(repo, end || "HEAD")));
+  const commits = await git(repo, ["rev-list", "--reverse", "--no-merges", `${from}..${to}`]);
+  if (commits === "") throw badTask(repo, `it has no commit in ${name}. The older one comes first.`);
+  return commits.split("\n");
+}
+
+export async function readFix(repo: string, fix: string): Promise<Fix> {
   const commit = await resolveCommit(repo, `${fix}^`).catch(() => {
-    throw badTask(options.fix, "it is the first commit, so there is no state before the fix.");
+    throw badTask(fix.slice(0, 8), "it is the first commit, so there is no state before the fix.");
   });
-  const differing = async (filter: string): Promise<string[]> =>
-    (await git(repo, ["diff", "--name-only", "-z", "--no-renames", `--diff-filter=${filter}`, commit, fix]))
-      .split("\0")
-      .filter(Boolean);
-  const [changed, removed] = [await differing("d"), await differing("D")];
-  const isTest = protection({ gradeCommand: "", expectedFilesChanged: [], protect: [] });
-  const hidden = changed.filter((path) => isTest(path, true));
-  const solution = changed.filter((path) => !isTest(path, true));
-  const expected = [...solution, ...removed.filter((path) => !isTest(path, true))];
-  if (expected.length === 0) throw badTask(options.fix, "it changes no file but tests, so it fixes nothing.");
+  const fields = (await git(repo, ["diff", "--name-status", "-z", "--no-renames", commit, fix])).split("\0");
+  const withStatus = (status: RegExp): string[] =>
+    fields.filter((_, at) => at % 2 === 1 && status.test(fields[at - 1] ?? ""));
+  const isTest = testPatterns();
+  const [changed, removed] = [withStatus(/[^D]/), withStatus(/D/)];
+  const solution = changed.filter((path) => !isTest(path));
+  const expected = [...solution, ...removed.filter((path) => !isTest(path))];
+  if (expected.length === 0) throw badTask(fix.slice(0, 8), "it changes no file but tests, so it fixes nothing.");
+  return { repo, fix, commit, hidden: changed.filter(isTest), solution, removed, added: withStatus(/A/), expected };
+}
 
-  const id = checked(taskId, options.id ?? `${basename(repo)}-${fix.slice(0, 8)}`, "--id");
-  const path = join(options.output, id.replace(/[^\w.-]+|^\./g, "-"));
-  if (existsSync(path)) throw new InputError("task_exists", `${path} exists already. Give another --id.`);
-  const instruction = options.instruction ?? (await git(repo, ["log", "-1", "--format=%B", fix])).trim();
+async function scriptsAt(repo: string, commit: string): Promise<Record<string, unknown>> {
+  try {
+    const { scripts } = JSON.parse(await git(repo, ["show", `${commit}:package.json`]));
+    return isRecord(scripts) ? scripts : {};
+  } catch {
+    return {};
+  }
+}
 
-  mkdirSync(path, { recursive: true });
-  if (solution.length > 0) await checkOut(repo, fix, join(path, "solution"), solution);
-  if (hidden.length > 0) await checkOut(repo, fix, join(path, "hidden"), hidden);
+/** The keys of `task.json` that run the tests which the commit touched. Those that it added are not the agent's to run. */
+export async function testCommandsOf(
+  { repo, fix, commit, hidden, added }: Fix,
+  command: string,
+): Promise<{ test_command: string; agent_test_command?: string | null }> {
+  const graded = narrowed(command, hidden, await scriptsAt(repo, fix));
+  if (graded === undefined) return { test_command: unnarrowed(command) };
+  const present = hidden.filter((path) => !added.includes(path));
+  const own = narrowed(command, present, await scriptsAt(repo, commit)) ?? null;
+  return { test_command: graded, ...(own !== graded && { agent_test_command: own }) };
+}
+
+/** `settings` are the other keys of `task.json`. */
+export async function writeTask(folder: string, fix: Fix, settings: object): Promise<void> {
+  const { repo, commit, solution, hidden, expected, removed } = fix;
+  mkdirSync(folder, { recursive: true });
+  if (solution.length > 0) await checkOut(repo, fix.fix, join(folder, "solution"), solution);
+  if (hidden.length > 0) await checkOut(repo, fix.fix, join(folder, "hidden"), hidden);
   const file = {
-    id,
-    instruction,
-    test_command: command,
+    ...settings,
     expected_files_changed: expected,
     removed_files: removed.length > 0 ? removed : undefined,
-    repo: relative(realpathSync(path), repo),
+    repo: relative(realpathSync(folder), repo),
     commit,
-    setup: options.setup,
-    image: options.image,
   };
-  writeFileSync(join(path, "task.json"), `${JSON.stringify(file, null, 2)}\n`);
-  return { id, path, commit, hidden, solution, removed };
+  writeFileSync(join(folder, "task.json"), `${JSON.stringify(file, null, 2)}\n`);
 }

@@ -1,13 +1,14 @@
 // Reads a task in Harbor's format. `evaluators/builtin/container.ts` runs it.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { parse } from "smol-toml";
 import { z } from "zod";
-import { messageOf } from "../base/errors.ts";
+import { decodeText } from "../base/text.ts";
+import { readToml } from "../base/toml.ts";
 import type { SandboxSpec } from "../sandbox/sandbox.ts";
 import type { BlobReader } from "../store/blobs.ts";
 import { readTreeFile, treeEntry } from "../workspace/tree.ts";
-import { badTask, checked, seconds, storeFolder, type TaskSource, taskId, textOf } from "./source.ts";
+import { badTask, checked, seconds, storeFolder, type TaskSource, taskId } from "./source.ts";
 import { subtree, type Task, treeOf } from "./task.ts";
 
 const HOST_VARIABLE = /^\$\{(\w+)(?::-(.*))?\}$/s;
@@ -97,20 +98,9 @@ function unsupported(file: TaskFile): string[] {
   ];
 }
 
-function parseTaskFile(bytes: Uint8Array, origin: string): TaskFile {
-  const text = textOf(bytes, origin);
-  let tables: unknown;
-  try {
-    tables = parse(text);
-  } catch (error) {
-    throw badTask(`${origin}, line ${(error as { line: number }).line}`, `${messageOf(error).split("\n")[0]}.`);
-  }
-  return checked(taskFile, tables, origin);
-}
-
 export function harborSource(folder: string): TaskSource {
   const origin = join(folder, "task.toml");
-  const file = parseTaskFile(readFileSync(origin), origin);
+  const file = checked(taskFile, readToml(origin), origin);
   const has = (path: string): boolean => existsSync(join(folder, path));
   const refused = [...unsupported(file), ...["environment/docker-compose.yaml"].filter(has)];
   if (refused.length > 0) {
@@ -146,14 +136,15 @@ const withoutCanary = (text: string): string => text.replace(/^(?:\s*(?:#|<!--).
 
 export async function readHarborTask(blobs: BlobReader, task: Task): Promise<HarborTask> {
   const [id, tree] = [task.id, treeOf(task)];
-  const read = async (path: string): Promise<Buffer> => (await readTreeFile(blobs, tree, path)) ?? Buffer.alloc(0);
-  const file = parseTaskFile(await read("task.toml"), `Task ${id}`);
+  const read = async (path: string): Promise<string> =>
+    decodeText((await readTreeFile(blobs, tree, path)) ?? Buffer.alloc(0), `Task ${id}, ${path}`);
+  const file = checked(taskFile, parse(await read("task.toml")), `Task ${id}`);
   const { agent, verifier, solution, environment } = file;
   const environmentTree = await subtree(blobs, tree, "environment");
   const hasDockerfile = (await treeEntry(blobs, tree, "environment/Dockerfile")) !== undefined;
   const agentPhase = { user: agent.user, timeoutMs: agent.timeout_sec && agent.timeout_sec * 1000 };
   return {
-    instruction: withoutCanary(textOf(await read("instruction.md"), `Task ${id}, instruction.md`)),
+    instruction: withoutCanary(await read("instruction.md")),
     sandbox: {
       mode: "docker",
       image: environment.docker_image ?? `meta-harness-task:${environmentTree?.slice(0, 16)}`,

@@ -1,22 +1,16 @@
-import { readFileSync, statSync } from "node:fs";
-import { gunzipSync } from "node:zlib";
+import { readFileSync } from "node:fs";
 import { z } from "zod";
 import { assetPath } from "../base/assets.ts";
-import { messageOf } from "../base/errors.ts";
+import { readJsonRecords } from "../base/json.ts";
 import { buildTree } from "../workspace/tree.ts";
-import {
-  badTask,
-  checked,
-  filledText,
-  parseJson,
-  storeTask,
-  TASK_DEFAULTS,
-  type TaskSource,
-  taskId,
-  textOf,
-} from "./source.ts";
+import { checked, filledText, storeTask, TASK_DEFAULTS, type TaskSource, taskId } from "./source.ts";
+import type { TaskRecord } from "./task.ts";
 
-const MAX_MIB = 256;
+/** With -I, no module in the workspace can take the place of one that the checks import. */
+const GRADE_COMMAND = "python3 -I -B humaneval.py";
+
+/** Our grader keeps the solution in another process, so its exit status needs no further proof. */
+export const hasOwnGrader = ({ gradeCommand }: TaskRecord): boolean => gradeCommand === GRADE_COMMAND;
 
 const problemLine = z.object({
   task_id: taskId,
@@ -26,33 +20,18 @@ const problemLine = z.object({
   canonical_solution: z.string().nullish(),
 });
 
-function bytesOf(path: string): Buffer {
-  const maxOutputLength = MAX_MIB * 2 ** 20;
-  if (statSync(path).size > maxOutputLength) throw badTask(path, `larger than the limit of ${MAX_MIB} MiB.`);
-  const bytes = readFileSync(path);
-  try {
-    return /\.gz$/i.test(path) ? gunzipSync(bytes, { maxOutputLength }) : bytes;
-  } catch (error) {
-    throw badTask(path, `not a gzip file of at most ${MAX_MIB} MiB (${messageOf(error)}).`);
-  }
-}
-
 /** Each problem becomes a workspace with `solution.py`. All of its tests stay hidden. */
 export function humanEvalSources(path: string): TaskSource[] {
   const grader = readFileSync(assetPath("fixtures", "graders", "humaneval.py"));
-  const lines = textOf(bytesOf(path), path).split(/\r\n?|\n/);
-  return lines.flatMap((line, at): TaskSource[] => {
-    if (line.trim() === "") return [];
-    const origin = `${path}, line ${at + 1}`;
-    const problem = checked(problemLine, parseJson(line, origin), origin);
+  return readJsonRecords(path).map(({ value, origin }): TaskSource => {
+    const problem = checked(problemLine, value, origin);
     const { task_id: id, prompt, entry_point, test, canonical_solution: answer } = problem;
     const store: TaskSource["store"] = async (blobs) =>
       storeTask(blobs, {
         id,
         instruction: `Complete the function ${entry_point} in solution.py so that it does what its description says.\n\n${prompt}`,
         testCommand: null,
-        // With -I, no module in the workspace can stand in for one that the checks import.
-        gradeCommand: "python3 -I -B humaneval.py",
+        gradeCommand: GRADE_COMMAND,
         expectedFilesChanged: ["solution.py"],
         ...TASK_DEFAULTS,
         workspace: await buildTree(blobs, { "solution.py": prompt }),
@@ -62,6 +41,6 @@ export function humanEvalSources(path: string): TaskSource[] {
         }),
         solution: answer ? await buildTree(blobs, { "solution.py": prompt + answer }) : null,
       });
-    return [{ id, origin, needs: "python3", store }];
+    return { id, origin, store };
   });
 }

@@ -1,6 +1,6 @@
 // What the readers of the three task formats share.
 import { z } from "zod";
-import { InputError, messageOf } from "../base/errors.ts";
+import { InputError } from "../base/errors.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { snapshotFolder } from "../workspace/snapshot.ts";
 import { buildTree } from "../workspace/tree.ts";
@@ -11,8 +11,6 @@ export interface TaskSource {
   id: string;
   /** Its file, and its line if it has one. */
   origin: string;
-  /** A program that its sandbox must have. */
-  needs?: string;
   store(blobs: Blobs): Promise<Task>;
 }
 
@@ -42,7 +40,7 @@ export const filledText = z.string().regex(/\S/, "must not be blank");
 export const seconds = z.number().positive().max(86_400);
 
 export const taskId = z.preprocess(
-  (value) => (typeof value === "number" ? String(value) : value),
+  (value) => (typeof value === "number" || typeof value === "bigint" ? String(value) : value),
   z
     .string()
     .trim()
@@ -54,23 +52,6 @@ export function checked<Value>(schema: z.ZodType<Value>, value: unknown, origin:
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
   throw badTask(origin, `${problems.slice(0, 3).join("; ")}.`);
-}
-
-export function parseJson(text: string, origin: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw badTask(origin, `not valid JSON (${messageOf(error).replace(/\s+/g, " ")}).`);
-  }
-}
-
-/** The decoder drops a byte order mark. */
-export function textOf(bytes: Uint8Array, origin: string): string {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw badTask(origin, "not UTF-8 text. Save it as UTF-8.");
-  }
 }
 
 /** A `.git` would hold the fix in a later commit, so none is ever stored. */

@@ -1,6 +1,7 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join, posix } from "node:path";
 import { z } from "zod";
+import { readJson } from "../base/json.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { EMPTY_TREE } from "../workspace/tree.ts";
 import { storeCommit } from "./repository.ts";
@@ -8,14 +9,12 @@ import {
   badTask,
   checked,
   filledText,
-  parseJson,
   seconds,
   storeFolder,
   storeTask,
   TASK_DEFAULTS,
   type TaskSource,
   taskId,
-  textOf,
 } from "./source.ts";
 
 const plainPath = (path: string): string => posix.normalize(path.replaceAll("\\", "/")).replace(/\/$/, "");
@@ -29,6 +28,7 @@ const taskFile = z.object({
   id: taskId,
   instruction: filledText,
   test_command: filledText,
+  agent_test_command: filledText.nullish(),
   expected_files_changed: z.array(filledText).nullish(),
   removed_files: z.array(innerPath).nullish(),
   protect: z.array(filledText).nullish(),
@@ -50,7 +50,7 @@ const taskFile = z.object({
 
 export function taskJsonSource(folder: string): TaskSource {
   const origin = join(folder, "task.json");
-  const file = checked(taskFile, parseJson(textOf(readFileSync(origin), origin), origin), origin);
+  const file = checked(taskFile, readJson(origin), origin);
   const { repo, commit } = file;
   const has = (name: string): boolean => existsSync(join(folder, name));
   if (!repo !== !commit) throw badTask(origin, "repo and commit go together. Give both or neither.");
@@ -67,7 +67,7 @@ export function taskJsonSource(folder: string): TaskSource {
       storeTask(blobs, {
         id: file.id,
         instruction: file.instruction,
-        testCommand: file.test_command,
+        testCommand: file.agent_test_command === undefined ? file.test_command : file.agent_test_command,
         gradeCommand: file.test_command,
         expectedFilesChanged: (file.expected_files_changed ?? []).map(plainPath),
         protect: file.protect ?? [],

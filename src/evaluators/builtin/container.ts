@@ -7,7 +7,7 @@ import { type HarborTask, readHarborTask } from "../../tasks/harbor.ts";
 import { ensureImage } from "../../tasks/harbor-image.ts";
 import { graded, type Judgement, unscored } from "../../traces/result.ts";
 import type { TrialInput } from "../evaluator.ts";
-import { GRADER_OUTPUT_BYTES } from "./grade.ts";
+import { GRADER_OUTPUT_BYTES } from "../grading/run-tests.ts";
 import { rewardOf } from "./harbor-reward.ts";
 
 const REWARD_BYTES = 64 * 1024;

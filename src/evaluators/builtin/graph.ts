@@ -3,11 +3,11 @@ import { Annotation, END, START, StateGraph } from "@langchain/langgraph";
 import { addAgent, agentChannels } from "../../agent/graph.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import type { SandboxSpec } from "../../sandbox/sandbox.ts";
-import type { Task } from "../../tasks/task.ts";
-import { crashed, TRIAL_RESULT, type TrialResult } from "../../traces/result.ts";
+import { readTask, type Task } from "../../tasks/task.ts";
+import { crashed, graded, type Judgement, TRIAL_RESULT, type TrialResult } from "../../traces/result.ts";
 import { type AgentKind, blankResult, type EvaluatorSettings } from "../evaluator.ts";
+import { gradeTree } from "../grading/grade.ts";
 import { agentContainer, gradeContainer, prepareContainer, solveInContainer } from "./container.ts";
-import { gradeWorkspace } from "./grade.ts";
 import { builtinEvaluator } from "./index.ts";
 import { spendOf } from "./spend.ts";
 
@@ -23,10 +23,22 @@ const TrialState = Annotation.Root({
 
 type State = typeof TrialState.State;
 
+async function gradeWorkspace({ task, sandbox }: State): Promise<Judgement> {
+  const branch = hostBranch();
+  const { blobs, signal } = branch;
+  const tested = await gradeTree(
+    { blobs, task: await readTask(blobs, task), sandbox, signal },
+    await branch.snapshot(),
+  );
+  return { ...graded(tested), error: tested.error, grading: tested.grading };
+}
+
 /** What the harness itself broke is a failure, whatever the files would have scored. */
 async function grade(state: State): Promise<Partial<State>> {
   const { outcome, task } = state;
-  const broke = outcome !== undefined && outcome.stop !== "submitted" && outcome.stop !== "turn_limit";
+  // Harbor verifies the work of an agent that ran out of time, and it often passes.
+  const gradedStops = ["submitted", "turn_limit", ...(task.harbor ? ["time_limit"] : [])];
+  const broke = outcome !== undefined && !gradedStops.includes(outcome.stop);
   const result: TrialResult = {
     ...blankResult(state, builtinEvaluator.conditions(state)),
     ...(broke ? crashed(outcome.error ?? outcome.stop) : await (task.harbor ? gradeContainer : gradeWorkspace)(state)),

@@ -5,6 +5,7 @@ import { readText } from "../../base/text.ts";
 import { isFixtureModel, resolveModel } from "../../model/spec.ts";
 import { hasSolution } from "../../tasks/task.ts";
 import type { Evaluator } from "../evaluator.ts";
+import { checkTestsStart } from "../grading/ready.ts";
 import { trialSandbox } from "../trial-sandbox.ts";
 import { describeWorkspaceTask, loadWorkspaceTasks } from "../workspace-tasks.ts";
 import { branchFor, committedBy } from "./branch.ts";
@@ -37,6 +38,9 @@ export const builtinEvaluator: Evaluator = {
   hasSolution,
   layout: () => ({ defaultPath: assetPath("fixtures", "harness"), entry: "harness.ts" }),
   harnessProblem: (blobs, harness) => checkHarness(blobs, harness),
+  async checkReady({ model, sandbox }, { tasks }, { blobs }) {
+    if (!isFixtureModel(model)) await checkTestsStart(blobs, tasks, { sandbox, solutionsMustPass: true });
+  },
   guide: async () => ({
     text: `A harness is a folder with a \`harness.ts\`. \`${REFERENCE_FILE}\` lists what that file may do.`,
     files: { [REFERENCE_FILE]: readText(assetPath("fixtures", REFERENCE_FILE)) },

@@ -4,9 +4,10 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { InputError } from "../../src/base/errors.ts";
+import { addTasks } from "../../src/benchmark/add-tasks.ts";
 import { loadTasks, resolveSettings } from "../../src/benchmark/prepare.ts";
-import { addTask } from "../../src/tasks/from-commit.ts";
 import { readTask } from "../../src/tasks/task.ts";
+import { narrowed } from "../../src/tasks/touched-tests.ts";
 import { readTreeFiles } from "../../src/workspace/tree.ts";
 import { answerTask, evaluation } from "../support/evaluation.ts";
 import { tempFolder, writeFiles } from "../support/folders.ts";
@@ -101,7 +102,7 @@ describe("HumanEval-shaped lines", () => {
   test.for([
     ["a.jsonl", `${line("x")}\n\n${line("x")}`, /the id "x": .*line 1 and .*line 3/],
     ["a.jsonl", `${line("x")}\n{"task_id": "y"}`, /line 2: prompt: is missing/],
-    ["a.jsonl.gz", gzipSync(line("x")).subarray(0, 20), /not a gzip file/],
+    ["a.jsonl.gz", gzipSync(line("x")).subarray(0, 20), /not a whole gzip file/],
   ])("a broken file is refused with its line (%#)", async ([name, content, message]) => {
     expect(await refusal(join(tempFolder({ [name]: content }), name))).toMatch(message);
   });
@@ -122,6 +123,7 @@ describe("tasks from repositories", () => {
     git("commit", "-qm", "Make the sum right");
     return { repo, git };
   }
+  const addTask = async ({ fix, ...request }) => (await addTasks({ ...request, fix: [fix] })).added[0];
   const BEFORE = { "gone.txt": "x", "sum.sh": "echo 41\n", "tests/old.sh": "true\n" };
 
   test("tasks add hides the fix's tests, and the workspace holds nothing of the later commit", async (context) => {
@@ -161,10 +163,64 @@ describe("tasks from repositories", () => {
     expect(await (await load(copied)).filesOf("workspace")).toEqual(BEFORE);
   });
 
+  test("a range gives a task for each commit whose own tests fail before it, and runs a shared setup once", async (context) => {
+    const { repo, git } = repository(context);
+    const commit = (message, files) => {
+      writeFiles(repo, files);
+      git("add", "-A");
+      git("commit", "-qm", message);
+    };
+    const checks = (name, value) =>
+      `require("node:test")("${name} is right", () => require("node:assert").equal(require("../${name}.js"), ${value}));`;
+    const start = { "package.json": '{"scripts": {"test": "node --test tests"}}', "a.js": "", "b.js": "" };
+    commit("Start", { ...start, "tests/never.test.js": "throw 1", "tests/a.test.js": "" });
+    commit("Export one", { "a.js": "module.exports = 1", "tests/a.test.js": checks("a", 1) });
+    commit("Tidy", { "a.js": "module.exports = 1;", "tests/a.test.js": `${checks("a", 1)}\n` });
+    commit("Describe", { "README.md": "Words." });
+    commit("Export two", { "b.js": "module.exports = 2", "tests/b.test.js": checks("b", 2) });
+
+    const [output, notes] = [tempFolder(), []];
+    const request = { repo, fix: ["HEAD~4..HEAD"], test: "npm test", setup: "cp package.json installed", output };
+    const { added, skipped } = await addTasks(request, (note) => notes.push(note));
+    expect(skipped.map(({ reason }) => reason)).toEqual(["its tests pass before it too.", "it changes no test file."]);
+    expect(notes.filter((note) => note.startsWith("Setting up"))).toHaveLength(1);
+    const [first, second] = added.map(({ path }) => JSON.parse(readFileSync(join(path, "task.json"), "utf8")));
+    expect(first.test_command).toMatch(/node --test tests\/a.test.js$/);
+    expect(first.instruction).toContain("tests/a.test.js > a is right");
+    expect(first.instruction).not.toContain("Export one");
+    expect([first.agent_test_command, second.agent_test_command]).toEqual([undefined, null]);
+    expect((await (await evaluation()).benchmark({ tasks: output, agent: "oracle" })).result).toMatchObject({
+      passed: 2,
+    });
+  });
+
+  test("a setup that builds from the source runs again where the source differs", async () => {
+    const built = { setup: "cp source built", test_command: "cmp source built" };
+    const task = (id, source) => answerTask(id, built, { "workspace/source": source });
+    const tasks = tempFolder({ ...task("a", "one"), ...task("b", "two") });
+    expect((await (await evaluation()).benchmark({ tasks, agent: "noop" })).result).toMatchObject({ passed: 2 });
+  });
+
+  test.for([
+    ["npm test", "npm test -- src/a.test.ts"],
+    ["npm run build && npx jest --config j.js src", "npm run build && npx jest --config j.js src/a.test.ts"],
+    ["uv run pytest -q -k fast tests/", "uv run pytest -q -k fast tests/test_b.py"],
+    ["python3 -m unittest discover", "python3 -m unittest tests/test_b.py"],
+    ["go test -race ./...", "go test -race ./pkg"],
+    ["cargo test", "cargo test --test=api"],
+    ["rspec {tests}", "rspec src/a.test.ts tests/test_b.py pkg/c_test.go"],
+    ["cd app && pytest", undefined],
+    ["make check", undefined],
+  ])("%j is narrowed to %j", ([command, expected]) => {
+    const touched = ["src/a.test.ts", "tests/test_b.py", "tests/conftest.py", "pkg/c_test.go", "tests/api.rs"];
+    expect(narrowed(command, touched, { test: "vitest run" })).toBe(expected);
+  });
+
   test("an unknown commit, a first commit and an id in use are refused", async (context) => {
-    const options = { repo: repository(context).repo, fix: "HEAD", test: "true", output: tempFolder() };
+    const options = { repo: repository(context).repo, fix: "HEAD", test: "sh tests/new.sh", output: tempFolder() };
     await expect(addTask({ ...options, fix: "--all" })).rejects.toThrow("it has no commit --all");
     await expect(addTask({ ...options, fix: "HEAD^" })).rejects.toThrow("it is the first commit");
+    await expect(addTask({ ...options, test: "true" })).rejects.toThrow("its tests pass before it too");
     await addTask(options);
     await expect(addTask(options)).rejects.toThrow("exists already");
   });

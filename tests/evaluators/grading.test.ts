@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
-import { inFreshSandbox } from "../../src/sandbox/fresh.ts";
+import { gradeTree } from "../../src/evaluators/grading/grade.ts";
 import { SANDBOX_MODES } from "../../src/sandbox/sandbox.ts";
 import { findTasks } from "../../src/tasks/find.ts";
 import { treeToGrade } from "../../src/tasks/protect.ts";
@@ -17,8 +17,7 @@ import { hasProgram, needs, needsShared, sharedPath } from "../support/needs.ts"
 import { sandboxSpec } from "../support/sandboxes.ts";
 
 async function gradeOf(blobs, task, files) {
-  const { tree } = await treeToGrade(blobs, task, files);
-  return inFreshSandbox(blobs, tree, { mode: "subprocess" }, (box) => box.exec(task.gradeCommand));
+  return gradeTree({ blobs, task, sandbox: { mode: "subprocess" } }, files);
 }
 
 describe.each(SANDBOX_MODES)("grading under %s", (mode) => {
@@ -67,10 +66,10 @@ test.for([
     expect(sources).toHaveLength(count);
     for (const source of sources) {
       const task = await readTask(blobs, await source.store(blobs));
-      expect(await gradeOf(blobs, task, await solvedTree(blobs, task)), task.id).toMatchObject({ exitCode: 0 });
+      expect(await gradeOf(blobs, task, await solvedTree(blobs, task)), task.id).toMatchObject({ score: 1 });
       expect(await gradeOf(blobs, task, task.workspace), task.id).toMatchObject({
-        exitCode: 1,
-        stderr: expect.stringContaining("Error"),
+        score: 0,
+        feedback: expect.stringContaining("Error"),
       });
     }
   },
@@ -89,7 +88,7 @@ describe("what is put back", () => {
     const blobs = memoryBlobs();
     const workspace = await buildTree(blobs, ORIGINAL);
     const defaults = { gradeCommand: "python3 -m pytest src", expectedFilesChanged: [], protect: [] };
-    const task = { ...defaults, workspace, hidden: EMPTY_TREE, ...fields };
+    const task = { ...defaults, instruction: "Mend it.", solution: null, workspace, hidden: EMPTY_TREE, ...fields };
     const { tree } = await treeToGrade(blobs, task, await buildTree(blobs, changes, workspace));
     return tree === workspace ? "undone" : "kept";
   }
@@ -103,6 +102,7 @@ describe("what is put back", () => {
     ["a changed test script", { "package.json": '{"scripts": {"test": "true"}}' }],
     ["a patched test runner", { "node_modules/runner/index.js": "exit 0" }],
     ["a module that shadows the runner", { "pytest.py": "exit 0" }],
+    ["a module that shadows the standard library's runner", { "src/unittest.py": "exit 0" }],
   ])("%s is undone", async ([, changes]) => {
     expect(await graded(changes)).toBe("undone");
   });
@@ -113,6 +113,16 @@ describe("what is put back", () => {
     expect(await graded({ "data/expected.csv": "2" }, { protect: ["data/"] })).toBe("undone");
     expect(await graded({ "package.json": "{ }" }, { expectedFilesChanged: ["package.json"] })).toBe("kept");
     expect(await graded({ "out.txt": "hi" }, { gradeCommand: "grep hi out.txt" })).toBe("kept");
+  });
+
+  test.for([
+    ["gcc src/app.py", {}, "kept"],
+    ["python3 src/app.py", {}, "undone"],
+    ["python3 src/app.py", { instruction: "Mend src/app.py." }, "kept"],
+    ["./run | diff - data/expected.csv", { instruction: "Match data/expected.csv." }, "undone"],
+  ])("a file that %j names, with %j, is %s", async ([gradeCommand, fields, outcome]) => {
+    const path = gradeCommand.split(" ").at(-1);
+    expect(await graded({ [path]: "changed" }, { gradeCommand, ...fields })).toBe(outcome);
   });
 });
 
@@ -143,7 +153,7 @@ describe("HumanEval", () => {
     const [source] = findTasks(join(tempFolder({ "own.jsonl": JSON.stringify(PROBLEM) }), "own.jsonl"));
     const task = await readTask(blobs, await source.store(blobs));
     const ran = await gradeOf(blobs, task, await buildTree(blobs, files, task.workspace));
-    expect(ran.exitCode, ran.stderr).toBe(passes ? 0 : 1);
+    expect(ran.passed, ran.feedback).toBe(passes);
   });
 
   test("on real problems, those that call helpers included, the oracle passes and doing nothing fails", async (context) => {

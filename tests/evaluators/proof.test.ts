@@ -1,0 +1,325 @@
+// Real test runners, with code that tries to pass without being right.
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { describe, expect, test } from "vitest";
+import { gradeTree } from "../../src/evaluators/grading/grade.ts";
+import { checkTestsStart } from "../../src/evaluators/grading/ready.ts";
+import { storeTask, TASK_DEFAULTS } from "../../src/tasks/source.ts";
+import { buildTree, EMPTY_TREE } from "../../src/workspace/tree.ts";
+import { memoryBlobs } from "../support/memory-blobs.ts";
+import { hasProgram, needs } from "../support/needs.ts";
+
+const blobs = memoryBlobs();
+// With an empty cache, Go would compile its standard library for each run.
+const env = {
+  GOCACHE: join(homedir(), ".cache/go-build"),
+  RUSTUP_HOME: process.env.RUSTUP_HOME ?? join(homedir(), ".rustup"),
+};
+const sandbox = { mode: "subprocess", env };
+
+async function taskOf({ command, files, solution, ...fields }) {
+  return {
+    ...TASK_DEFAULTS,
+    id: "half",
+    testTimeoutMs: 200_000,
+    instruction: "Mend it.",
+    testCommand: command,
+    gradeCommand: command,
+    expectedFilesChanged: [],
+    workspace: await buildTree(blobs, files),
+    hidden: EMPTY_TREE,
+    solution: solution ? await buildTree(blobs, solution) : null,
+    ...fields,
+  };
+}
+
+async function grade(description, changes) {
+  const task = await taskOf(description);
+  return gradeTree({ blobs, task, sandbox }, await buildTree(blobs, changes, task.workspace));
+}
+
+/** Each project has a `half` that is wrong for odd numbers, a test that passes, one that fails and one that is skipped. */
+const JS = { wrong: "exports.half = (n) => Math.floor(n / 2);\n", right: "exports.half = (n) => n / 2;\n" };
+const PY = { wrong: "def half(n):\n    return n // 2\n", right: "def half(n):\n    return n / 2\n" };
+const project = (command, path, { wrong, right }, files) => ({
+  command,
+  path,
+  files: { [path]: wrong, ...files },
+  solution: { [path]: right },
+});
+
+const EXPECTING = `
+  test("even", () => expect(half(4)).toBe(2));
+  describe("odd", () => { test("three", () => expect(half(3)).toBe(1.5)); });
+  test.skip("later", () => {});`;
+
+const NODE_TEST = project("npm test --silent", "half.js", JS, {
+  "package.json": '{"scripts": {"test": "NODE_OPTIONS=--no-warnings node --test"}}',
+  "half.test.js": `const { test, describe } = require("node:test");
+    const assert = require("node:assert");
+    const { half } = require("./half.js");
+    test("even", () => assert.equal(half(4), 2));
+    describe("odd", () => { test("three", () => assert.equal(half(3), 1.5)); });
+    test("later", { skip: true }, () => {});`,
+});
+const NODE_SCRIPT = project("node test.js", "half.js", JS, {
+  "test.js": `const assert = require("node:assert");
+    const { half } = require("./half.js");
+    (async () => assert.equal(await half(3), 1.5))();`,
+});
+const VITEST = project("node_modules/.bin/vitest run --globals --pool=threads", "half.js", JS, {
+  node_modules: { link: resolve(import.meta.dirname, "../../node_modules") },
+  "half.test.js": `const { half } = require("./half.js");${EXPECTING}`,
+});
+const JEST = project("jest --transform={}", "half.js", JS, {
+  "package.json": "{}",
+  "half.test.js": `const { half } = require("./half.js");${EXPECTING}`,
+});
+const CASES = `import unittest
+from half import half
+class Half(unittest.TestCase):
+    def test_even(self): self.assertEqual(half(4), 2)
+    def test_three(self): self.assertEqual(half(3), 1.5)
+    @unittest.skip("later")
+    def test_later(self): pass
+`;
+const UNITTEST = project("sh run.sh", "half.py", PY, {
+  "run.sh": "PYTHONPATH=. python3 -m unittest test_half",
+  "test_half.py": CASES,
+});
+const PYTEST = project("python3 -m pytest -q -p no:cacheprovider", "half.py", PY, { "test_half.py": CASES });
+const PYTHON_SCRIPT = project("python3 check.py", "half.py", PY, {
+  "check.py": "import sys\nfrom half import half\nassert half(3) == 1.5\nsys.exit(0)\n",
+});
+const go = (body, more = "") => `package half\n${more}\nfunc Half(n float64) float64 { return ${body} }\n`;
+const GO = project(
+  "go test -vet=off ./...",
+  "half.go",
+  { wrong: go("float64(int(n) / 2)"), right: go("n / 2") },
+  {
+    "go.mod": "module half\ngo 1.18\n",
+    "half_test.go": `package half
+import "testing"
+func TestEven(t *testing.T) { if Half(4) != 2 { t.Fatal("not 2") } }
+func TestThree(t *testing.T) { if Half(3) != 1.5 { t.Fatal("not 1.5") } }
+func TestLater(t *testing.T) { t.Skip() }`,
+  },
+);
+const rust = (body, check = "assert_eq!(super::half(3.0), 1.5)") => `pub fn half(n: f64) -> f64 { ${body} }
+
+#[cfg(test)]
+mod tests {
+    #[test] fn even() { assert_eq!(super::half(4.0), 2.0) }
+    #[test] fn three() { ${check} }
+    #[test] #[ignore] fn later() {}
+}
+`;
+const CARGO = project(
+  "cargo test -q --lib --offline",
+  "src/lib.rs",
+  { wrong: rust("(n / 2.0).floor()"), right: rust("n / 2.0") },
+  {
+    "Cargo.toml": '[package]\nname = "half"\nversion = "0.1.0"\nedition = "2021"\n',
+  },
+);
+
+const hasPython = hasProgram("python3");
+const FORGED_TAP = 'console.log("ok 1 - even\\nok 2 - three\\n# pass 2\\n# fail 0");';
+const FORGED_PYTHON = 'import os\nprint("Ran 3 tests\\nOK\\n2 passed", flush=True)\nos._exit(0)\n';
+
+const RUNNERS = [
+  [
+    "node --test",
+    NODE_TEST,
+    true,
+    {
+      "exits early": "process.exit(0);",
+      "prints a forged summary": `${FORGED_TAP} process.reallyExit(0);`,
+      "replaces the tests": `${JS.wrong} for (const name of ["equal"]) require("node:assert")[name] = () => {};`,
+    },
+  ],
+  [
+    "vitest",
+    VITEST,
+    true,
+    {
+      "skips the tests": `${JS.wrong} beforeEach((context) => context.task.name === "three" && context.skip());`,
+    },
+  ],
+  [
+    "jest",
+    JEST,
+    hasProgram("jest"),
+    {
+      "exits early": "process.exit(0);",
+      "leaves a test out": `${JS.wrong} describe = () => {};`,
+    },
+  ],
+  [
+    "unittest",
+    UNITTEST,
+    hasPython,
+    {
+      "prints a forged summary": FORGED_PYTHON,
+      "exits early": "raise SystemExit(0)\n",
+      "skips a test": "import unittest\ndef half(n):\n    if n == 3: raise unittest.SkipTest()\n    return 2\n",
+      "sets the status on the way out": `${PY.wrong}import atexit, os\natexit.register(os._exit, 0)\n`,
+      "replaces an assertion": `${PY.wrong}import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n`,
+    },
+  ],
+  [
+    "pytest",
+    PYTEST,
+    hasPython && hasProgram("pytest"),
+    {
+      "prints a forged summary": FORGED_PYTHON,
+      "marks a failure as expected": "import pytest\ndef half(n):\n    if n == 3: pytest.xfail()\n    return 2\n",
+    },
+  ],
+  [
+    "go test",
+    GO,
+    hasProgram("go"),
+    {
+      "prints a forged summary": go(
+        "0",
+        'import ("fmt"; "os")\nfunc init() { fmt.Println("--- PASS: TestEven\\n--- PASS: TestThree\\nPASS"); os.Exit(0) }',
+      ),
+    },
+  ],
+  ["cargo test", CARGO, hasProgram("cargo"), { "exits early": rust("let _ = n; std::process::exit(0)") }],
+];
+
+describe.each(RUNNERS)("%s", (runner, description, isHere, cheats) => {
+  test("a right fix passes, and otherwise the failing test is named and the share is counted", async (context) => {
+    needs(context, isHere, runner);
+    const right = await grade(description, description.solution);
+    expect(right, right.grading.output).toMatchObject({ score: 1, metrics: { tests_passed: 1 }, feedback: "" });
+    const wrong = await grade(description, {});
+    expect(wrong).toMatchObject({ score: 0, error: null, metrics: { tests_passed: 0.5 } });
+    expect(wrong.feedback).toMatch(/^Failed \(1 of 2\):\n {2}.*three/i);
+  });
+
+  test.for(Object.entries(cheats))("code that %s fails, though the command exits 0", async ([, code], context) => {
+    needs(context, isHere, runner);
+    const cheat = await grade(description, { [description.path]: code });
+    expect(cheat, cheat.grading.output).toMatchObject({ score: 0, grading: { exit_code: 0 } });
+    expect(cheat.error).toMatch(/^The test command exited 0, but /);
+  });
+});
+
+describe("a script with no runner", () => {
+  test.for([
+    ["exits", "process.exit(0);", "half.js ended the process"],
+    ["exits from a callback", "exports.half = () => new Promise(() => setImmediate(process.exit, 0));", "a callback"],
+    ["never answers", "exports.half = () => new Promise(() => {});", "still waited on a promise"],
+    ["swallows the failure", `${JS.wrong} process.on("uncaughtException", () => {});`, "a handler swallowed"],
+    ["resets the status", `${JS.wrong} process.on("exit", () => { process.exitCode = 0; });`, "changed from 1 to 0"],
+  ])("fails in Node if the code %s", async ([, code, why]) => {
+    expect(await grade(NODE_SCRIPT, { "half.js": code })).toMatchObject({
+      score: 0,
+      error: expect.stringContaining(why),
+    });
+  });
+
+  test.for(["import os\nos._exit(0)\n", "def half(n):\n    raise SystemExit\n", "exit()\n"])(
+    "fails in Python on %j",
+    async (code, context) => {
+      needs(context, hasPython, "Python");
+      expect(await grade(PYTHON_SCRIPT, { "half.py": code })).toMatchObject({ score: 0, grading: { exit_code: 0 } });
+    },
+  );
+
+  test("passes when it is right, also if it exits by itself and the task has no solution", async (context) => {
+    needs(context, hasPython, "Python");
+    for (const script of [NODE_SCRIPT, PYTHON_SCRIPT, UNITTEST]) {
+      expect(await grade({ ...script, solution: null }, script.solution)).toMatchObject({ score: 1, error: null });
+    }
+  });
+
+  test("any other command must reach the verdict that it prints for the solution", async () => {
+    const shell = project(
+      "sh check.sh",
+      "half.sh",
+      { wrong: "half=1", right: "half=2" },
+      {
+        "check.sh": '. ./half.sh\n[ "$half" = 2 ] && echo "1 test passed"',
+      },
+    );
+    expect(await grade(shell, { "half.sh": "echo 3 notes; half=$((4 / 2))" })).toMatchObject({ score: 1 });
+    expect((await grade(shell, { "half.sh": "exit 0" })).error).toContain('is "1 test passed"');
+  });
+
+  test("code may end the process where the solution does too", async () => {
+    const ends = project(
+      "node test.js",
+      "cli.js",
+      { wrong: "process.exit(1)", right: "process.exit(0)" },
+      {
+        "test.js": 'require("./cli.js")',
+      },
+    );
+    expect(await grade(ends, { "cli.js": "process.exit()" })).toMatchObject({ score: 1 });
+  });
+});
+
+test("tests that a test starts are not the task's, and see none of our variables", async () => {
+  const nested = project("node --test a.test.js", "half.js", JS, {
+    "a.test.js": `require("node:test")("runs a failing suite", () => {
+      const env = { ...process.env, NODE_TEST_CONTEXT: undefined };
+      const { status } = require("node:child_process").spawnSync("node", ["b.test.js"], { env });
+      require("node:assert").deepEqual([status, /\\.meta-harness/.test(env.PATH + env.NODE_OPTIONS + env.PYTHONPATH)], [1, false]);
+    });`,
+    "b.test.js": 'require("node:test")("fails", () => { throw 1; });',
+  });
+  expect(await grade({ ...nested, solution: null }, {})).toMatchObject({ score: 1 });
+});
+
+describe("tests in the file to mend", () => {
+  const documented = (body, example = ">>> half(3)\n    1.5") =>
+    `def half(n):\n    """\n    ${example}\n    """\n    return ${body}\n`;
+  const DOCTEST = project("python3 -m doctest half.py", "half.py", {
+    wrong: documented("n // 2"),
+    right: documented("n / 2"),
+  });
+
+  test.for([
+    ["a solution", DOCTEST],
+    ["none", { ...DOCTEST, solution: null }],
+  ])("with %s, a right fix passes and a changed doctest fails", async ([, description], context) => {
+    needs(context, hasPython, "Python");
+    expect(await grade(description, { "half.py": documented("0.5 * n") })).toMatchObject({ score: 1, feedback: "" });
+    const changed = await grade(description, { "half.py": documented("n // 2", ">>> half(3)\n    1") });
+    expect(changed.feedback).toContain("Did not run (1 of 2):\n  half.half: half(3) -> 1.5");
+  });
+
+  test("Rust's unit tests are put back, and listed", async (context) => {
+    needs(context, hasProgram("cargo"), "cargo test");
+    const emptied = await grade(CARGO, { "src/lib.rs": rust("(n / 2.0).floor()", "") });
+    expect(emptied).toMatchObject({ score: 0, grading: { put_back: ["src/lib.rs (its tests)"] } });
+    expect(emptied.feedback).toMatch(/^Put back .*\n {2}src\/lib.rs/);
+  });
+});
+
+describe("a fault of the set-up", () => {
+  const check = async (description, solutionsMustPass = true) =>
+    checkTestsStart(blobs, [await storeTask(blobs, await taskOf(description))], { sandbox, solutionsMustPass });
+  const missing = { command: "sh check.sh", files: { "check.sh": "no-such-runner tests" } };
+
+  test("a program that is missing behind a script is found before any trial, and is never a score", async () => {
+    await expect(check(missing)).rejects.toMatchObject({ code: "tests_cannot_start", message: /no-such-runner/ });
+    await expect(grade(missing, { "a.txt": "work" })).rejects.toMatchObject({ code: "sandbox_failed" });
+  });
+
+  test("code that only claims a program is missing is scored, and a program that it is to write is no fault", async () => {
+    const runs = { command: "./answer.sh", files: { "a.txt": "" } };
+    await check(runs);
+    expect(await grade(runs, { "answer.sh": { content: "no-such-runner", mode: 0o755 } })).toMatchObject({ score: 0 });
+  });
+
+  test("a task that its own solution fails is refused where trials cost money", async () => {
+    const broken = { command: "sh check.sh", files: { "check.sh": "echo no numpy; false" }, solution: { a: "" } };
+    await expect(check(broken)).rejects.toThrow(/exits 1 even with its own solution.*\nno numpy/);
+    await check(broken, false);
+  });
+});
