@@ -1,4 +1,5 @@
 import type { Refusal } from "../model/completion.ts";
+import { replyFields } from "../traces/exchanges.ts";
 import type { ModelCallData, TrajectoryEvent } from "../traces/trajectory.ts";
 import type { ModelReply, ModelRequest, ToolResult, VerifyResult } from "./harness/define.ts";
 import { resultText } from "./standard.ts";
@@ -32,19 +33,11 @@ export function eventsOf(effect: Effect, index: number, model: string, request?:
     return [{ type: "verify", data: { command, passed, exit_code: exitCode, output, ...origin } }];
   }
   if (effect.kind !== "model") return [];
-  const answer = effect.result as ModelReply | Refusal;
-  const counted = usage?.estimated ? undefined : usage;
   const data: ModelCallData = {
     model,
     ...(effect.stage && { phase: effect.stage }),
     ...(request && { input: newInput(request) }),
-    text: "failure" in answer ? answer.message : answer.text,
-    finish_reason: "failure" in answer ? answer.failure : answer.finishReason,
-    input_tokens: counted?.inputTokens ?? null,
-    output_tokens: counted?.outputTokens ?? null,
-    cache_read_tokens: counted?.cacheReadTokens ?? 0,
-    cache_write_tokens: counted?.cacheWriteTokens ?? 0,
-    cost_usd: usage?.costUsd ?? null,
+    ...replyFields(effect.result as ModelReply | Refusal, usage),
     ...(effect.compacted && { compacted: true }),
     ...origin,
   };

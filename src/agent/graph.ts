@@ -41,7 +41,7 @@ export function addAgent<Definition, State extends AgentValues, Update, Nodes ex
       signal,
       emit: (type, data) => branch.emit(type, data),
       reserve: (worstCase, options) => branch.reserve(worstCase, options),
-      pause: (reason, message) => branch.pause(reason, message),
+      pause: (reason, message, key) => branch.pause(reason, message, key),
       progress: (text) => branch.progress(text),
       exec: async (command, options) => ((await sandbox?.(state)) ?? branch).exec(command, { ...options, signal }),
       snapshot: async () => ((await sandbox?.(state)) ? undefined : branch.snapshot()),

@@ -9,7 +9,7 @@ export type Request =
   | { kind: "tool"; name: string; arguments: unknown }
   | { kind: "verify"; command: string; timeoutMs: number };
 
-export type Answer = Pick<Effect, "result" | "usage" | "workspace" | "exceeded" | "ms" | "shared">;
+export type Answer = Pick<Effect, "result" | "usage" | "attached" | "workspace" | "exceeded" | "ms" | "shared">;
 
 /** Answers the requests that the history does not: the real model and sandbox, or another trial's record. */
 export type World = (request: Request, hash: string) => Promise<Answer>;

@@ -1,4 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { callModel } from "../model/call.ts";
+import type { ModelRequest } from "../model/completion.ts";
+import type { EarlierReply } from "../model/history.ts";
 import type { HostContext } from "../runtime/branch-context.ts";
 import type { ExecResult } from "../sandbox/sandbox.ts";
 import { eventsOf } from "./events.ts";
@@ -31,6 +34,12 @@ function knownPosition(state: AgentValues): Position | undefined {
   const known = last && reached.get(last);
   const same = known?.from.harness === state.harness && known.from.assignment === state.assignment;
   return same ? known.position : undefined;
+}
+
+function askModel(host: Host, { model, fromSetAside, effects }: AgentValues, request: ModelRequest): Promise<Answer> {
+  const earlier = effects.filter((effect) => effect.attached) as EarlierReply[];
+  const hasOwnTools = request.tools?.some((tool) => !isDeepStrictEqual(tool, TOOLS.get(tool.name)?.spec));
+  return callModel(host, { model, fromSetAside, earlier, hasOwnTools }, request);
 }
 
 async function inSandbox(host: Host, request: Exclude<Request, { kind: "model" }>): Promise<Answer> {
@@ -88,7 +97,7 @@ export async function runNode(host: Host, state: AgentValues, node: Stage): Prom
   const journal: Journal = new Journal(state.effects, async (request) => {
     if (request.kind === "model" && journal.added.length > 0) throw new CheckpointFirst();
     const { ms = 0, ...answer } =
-      request.kind === "model" ? await callModel(host, state, request.request) : await inSandbox(host, request);
+      request.kind === "model" ? await askModel(host, state, request.request) : await inSandbox(host, request);
     return state.assignment.timeLimitMs === undefined ? answer : { ...answer, ms: Math.round(ms) };
   });
   const position = await move(host, state, journal, node).catch((error) => {

@@ -1,3 +1,4 @@
+import type { Attached } from "../model/history.ts";
 import type { ModelSpec } from "../model/spec.ts";
 import type { Usage } from "../model/usage.ts";
 import type { ToolCall } from "./harness/define.ts";
@@ -28,6 +29,8 @@ export interface Effect {
   request: string;
   result: unknown;
   usage?: Usage;
+  /** What the server attached to a model's reply. */
+  attached?: Attached;
   /** The tool call that `result` answers. */
   call?: ToolCall;
   /** The history was shortened for this model call. */

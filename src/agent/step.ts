@@ -85,7 +85,10 @@ export class Step {
   modelRequest(request: unknown, by = "the agent"): Request {
     const checked: ModelRequest = conform(requestShape, request, `${by} made a bad model request`);
     const formed = requestShape.parse({ ...checked, messages: wellFormed(checked.messages) });
-    return { kind: "model", model: this.input.model.id, request: formed };
+    const { id, reasoningEffort, maxOutputTokens } = this.input.model;
+    // Replies are shared between trials by the request's hash, so it covers these settings too.
+    const model = reasoningEffort || maxOutputTokens ? JSON.stringify([id, reasoningEffort, maxOutputTokens]) : id;
+    return { kind: "model", model, request: formed };
   }
 
   /** What the harness's hook gives, or `standard` if it has none. */

@@ -1,9 +1,12 @@
 import { hostname } from "node:os";
 import { withoutSecrets } from "../base/secrets.ts";
+import { registerFixtureModel } from "../model/providers.ts";
 import type { Log, WorkerPorts } from "../runtime/ports.ts";
 import { currentProcess, processState } from "../sandbox/host-process.ts";
 import { guardedFolder } from "../sandbox/scratch.ts";
 import type { HeartbeatKeeper } from "./heartbeat/keeper.ts";
+
+registerFixtureModel("scripted", async (request) => (await import("../demo/scripted-model.ts")).scriptedReply(request));
 
 type ClientSide = Pick<WorkerPorts, "database" | "clock" | "random" | "builtins" | "location" | "loadCode">;
 

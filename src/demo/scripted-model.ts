@@ -7,9 +7,8 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createPatch } from "diff";
 import { globSync } from "tinyglobby";
-import type { Message, ModelReply, ModelRequest, ToolCall } from "../agent/harness/define.ts";
+import type { Message, ModelReply, ModelRequest, ToolCall } from "../model/completion.ts";
 import { assetPath } from "../base/assets.ts";
-import { type Completion, estimateTokens } from "../model/completion.ts";
 
 /** What stands between the model and a task's solution, by the task's rank in its set. */
 const OBSTACLES = ["stale", "tests", "careless", "tests", "stale", "stubborn", "tests", "wanders"] as const;
@@ -124,9 +123,4 @@ export function scriptedReply(request: ModelRequest): ModelReply {
     return say(`call_2_${retries + 1}`, retries < BLIND_RETRIES ? script[1] : DONE);
   }
   return say(`call_${place + 1}`, script[place]);
-}
-
-export async function complete(_model: unknown, request: ModelRequest): Promise<Completion> {
-  const reply = scriptedReply(request);
-  return { reply, tokens: estimateTokens(request, reply) };
 }

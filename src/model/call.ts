@@ -1,77 +1,162 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { MetaHarnessError } from "../base/errors.ts";
-import type { HostContext } from "../runtime/branch-context.ts";
-import type { Spend } from "../store/records.ts";
-import { estimateTokens, type ModelReply, type ModelRequest, maxOutputTokensOf, type Refusal } from "./completion.ts";
-import { isFixtureModel, type ModelSpec, priceOf } from "./spec.ts";
-import { type Tokens, tokensOf, type Usage } from "./usage.ts";
+/**
+ * This room talks to models. `callModel` makes one call for the built-in agent, a proposer or a judge, and the gateway
+ * relays those of a user's program. Both go through `send`, which keeps the run's spend cap, waits out outages, and
+ * places every error by the one rule in `faults.ts`. See docs/models.md.
+ */
+import { randomUUID } from "node:crypto";
+import { InputError } from "../base/errors.ts";
+import { lazy } from "../base/lazy.ts";
+import type { Api } from "./apis/api.ts";
+import { APIS } from "./apis/index.ts";
+import type { ModelReply, ModelRequest, Refusal } from "./completion.ts";
+import type { Fault } from "./faults.ts";
+import type { Attached, EarlierReply } from "./history.ts";
+import { costOf, worstCaseOf } from "./prices.ts";
+import { fixtureModel, isFixtureModel, type ModelSpec, providerOf } from "./providers.ts";
+import { type ModelHost, type Sending, type Sent, send, TEMPLATE_TOKENS } from "./send.ts";
+import { outputLimitOf, REASONING_OUTPUT_LIMIT, serverOf, USUAL_OUTPUT_LIMIT } from "./servers.ts";
+import { estimateTokens, tokensOf, type Usage, usageOf } from "./usage.ts";
 
-/** For what a provider adds to a request: its chat template and its instructions on tools. */
-const TEMPLATE_TOKENS = 1000;
-const LONGEST_BACKOFF_MS = 30_000;
-const LONGEST_RETRY_AFTER_MS = 3_600_000;
+const sdk = lazy(() => import("./sdk.ts"));
 
-const patienceMs = (): number => {
-  const seconds = Number.parseFloat(process.env.META_HARNESS_OUTAGE_SECONDS ?? "");
-  return (seconds >= 0 ? seconds : 600) * 1000;
-};
-
-async function costOf(model: ModelSpec, tokens: Tokens): Promise<number | null> {
-  const price = await priceOf(model, tokens.inputTokens);
-  if (!price) return null;
-  const plain = tokens.inputTokens - tokens.cacheReadTokens - tokens.cacheWriteTokens;
-  const cached =
-    tokens.cacheReadTokens * (price.cacheRead ?? price.input) +
-    tokens.cacheWriteTokens * (price.cacheWrite ?? price.input);
-  return (plain * price.input + cached + tokens.outputTokens * price.output) / 1e6;
+export interface CallOptions {
+  model: ModelSpec;
+  /** Draws on the part of the spend cap that was set aside. */
+  fromSetAside?: boolean;
+  /** The conversation's earlier calls, so that what the server attached to their replies goes back to it. */
+  earlier?: readonly EarlierReply[];
+  /** The harness wrote some of the request's tools, so it is at fault if they are refused. */
+  hasOwnTools?: boolean;
 }
 
-/** No tokenizer makes more tokens than there are bytes. */
-async function worstCase(model: ModelSpec, request: ModelRequest): Promise<Spend> {
+export interface Called {
+  result: ModelReply | Refusal;
+  usage?: Usage;
+  attached?: Attached;
+  /** Without any time spent waiting. */
+  ms: number;
+}
+
+/** The server has said how it wants to be called, and `serverOf` now knows. */
+class CallAnotherWay extends Error {}
+
+async function callFixture(host: ModelHost, { model, fromSetAside }: CallOptions, request: ModelRequest): Promise<Called> {
+  const output = request.maxOutputTokens ?? model.maxOutputTokens ?? USUAL_OUTPUT_LIMIT;
   const input = Buffer.byteLength(JSON.stringify(request)) + TEMPLATE_TOKENS;
-  const output = maxOutputTokensOf(request);
-  const price = await priceOf(model, input);
-  const dearestInput = price ? Math.max(price.input, price.cacheRead ?? 0, price.cacheWrite ?? 0) : 0;
-  return { tokens: input + output, costUsd: (input * dearestInput + output * (price?.output ?? 0)) / 1e6 };
+  const reservation = await host.reserve(await worstCaseOf(model, { input, output }), { fromSetAside });
+  const startedAt = performance.now();
+  const result = await fixtureModel(model)(request);
+  const ms = performance.now() - startedAt;
+  const tokens = estimateTokens(request, result, output);
+  const usage = { ...tokens, costUsd: await costOf(model, tokens) };
+  await reservation.settle({ tokens: tokensOf(usage), costUsd: usage.costUsd ?? 0 });
+  return { result, usage, ms };
 }
 
-/** One model call under the run's spend cap. It waits out what will pass, and pauses for what needs a person. */
-export async function callModel(
-  branch: Pick<HostContext, "reserve" | "pause" | "progress" | "signal">,
-  { model, fromSetAside }: { model: ModelSpec; fromSetAside?: boolean },
+function chosenIn(request: ModelRequest, api: Api, hasOwnTools: boolean): string[] {
+  return [
+    ...(request.temperature === undefined ? [] : ["temperature"]),
+    ...(request.toolChoice ? ["tool_choice"] : []),
+    ...(request.maxOutputTokens ? api.limitFields : []),
+    ...(hasOwnTools ? ["tools"] : []),
+    // Anything else about the messages is put right before they are sent.
+    ...(request.messages.at(-1)?.role === "assistant" ? [api.inputField] : []),
+  ];
+}
+
+function calledOf(sent: Sent, attached: Attached | undefined): Called {
+  const { ms } = sent;
+  if ("reply" in sent) {
+    const toolCalls = sent.reply.toolCalls.map((call) => ({ ...call, id: call.id || `call_${randomUUID().slice(-12)}` }));
+    return { result: { ...sent.reply, toolCalls }, usage: sent.usage, ms, ...(attached && { attached }) };
+  }
+  const { failure, message } = sent;
+  return { result: failure === "garbled" ? { text: "", toolCalls: [], finishReason: "other" } : { failure, message }, ms };
+}
+
+async function callProvider(
+  host: ModelHost,
+  { model, fromSetAside, earlier = [], hasOwnTools = false, onFault }: CallOptions & Pick<Sending, "onFault">,
   request: ModelRequest,
-): Promise<{ result: ModelReply | Refusal; usage?: Usage; ms: number }> {
-  const { complete } = await (isFixtureModel(model) ? import("../demo/scripted-model.ts") : import("./sdk.ts"));
-  const worst = await worstCase(model, request);
-  let waitedMs = 0;
-  for (let attempt = 0; ; attempt++) {
-    const reservation = await branch.reserve(worst, { fromSetAside });
-    const startedAt = performance.now();
-    const answer = await complete(model, request, branch.signal);
-    const ms = performance.now() - startedAt;
-    if ("reply" in answer) {
-      const { reply, tokens } = answer;
-      // What was not counted stays reserved at its worst case.
-      if (!tokens)
-        return { result: reply, usage: { ...estimateTokens(request, reply), costUsd: null, estimated: true }, ms };
-      const usage = { ...tokens, costUsd: await costOf(model, tokens) };
-      await reservation.settle({ tokens: tokensOf(usage), costUsd: usage.costUsd ?? 0 });
-      return { result: reply, usage, ms };
+): Promise<Called> {
+  const server = serverOf(model);
+  for (;;) {
+    const { wantsResponses, streams } = server;
+    const api = providerOf(model).name === "anthropic" ? APIS.messages : wantsResponses ? APIS.responses : APIS.chat;
+    const learn = (fault: Fault): void => {
+      const isRefusal = fault.kind === "setup" || fault.kind === "unplaced";
+      if (isRefusal && api === APIS.chat && /v1\/responses/.test(fault.message)) server.wantsResponses = true;
+      else if (isRefusal && streams && /\bstream(ing|_options)?\b/i.test(fault.message)) server.streams = false;
+      else return onFault?.(fault);
+      throw new CallAnotherWay();
+    };
+    const streaming = streams && { stream: true, ...(api === APIS.chat && { stream_options: { include_usage: true } }) };
+    const sending = { model, api, fromSetAside, chosen: chosenIn(request, api, hasOwnTools), onFault: learn };
+    try {
+      const { sent, attached } = await (await sdk()).callThroughSdk(
+        { api, model, request, earlier, outputLimit: request.maxOutputTokens ?? outputLimitOf(model) },
+        (body, headers) => send(host, { ...sending, body: { ...body, ...streaming }, headers }),
+      );
+      return calledOf(sent, attached);
+    } catch (error) {
+      if (!(error instanceof CallAnotherWay)) throw error;
     }
+  }
+}
 
-    const { failure, message } = answer;
-    if (!answer.maybeBilled) await reservation.settle({ tokens: 0, costUsd: 0 });
-    if (failure === "overflow" || failure === "rejected") return { result: { failure, message }, ms };
-    if (failure === "credentials") await branch.pause("credentials", `${model.id}: ${message}`);
+/**
+ * One model call under the run's spend cap. It waits out what will pass, and pauses for what needs a person. It throws
+ * `model_outage` if there is no reply and the harness is not to blame.
+ */
+export async function callModel(host: ModelHost, options: CallOptions, request: ModelRequest): Promise<Called> {
+  const { model } = options;
+  if (isFixtureModel(model)) return callFixture(host, options, request);
+  const limit = request.maxOutputTokens ?? outputLimitOf(model);
+  const first = await callProvider(host, options, request);
+  // A model that was not known to reason has used up the low limit on reasoning.
+  const wasStarved =
+    !request.maxOutputTokens &&
+    limit < REASONING_OUTPUT_LIMIT &&
+    outputLimitOf(model) > limit &&
+    !("failure" in first.result) &&
+    first.result.finishReason === "length";
+  if (!wasStarved) return first;
+  const second = await callProvider(host, options, request);
+  return { ...second, usage: usageOf([first, second]), ms: first.ms + second.ms };
+}
 
-    const backoffMs = Math.min(500 * 2 ** attempt, LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2);
-    const waitMs = Math.max(answer.retryAfterMs ?? 0, backoffMs);
-    waitedMs += ms;
-    if (waitedMs >= patienceMs() || waitMs > LONGEST_RETRY_AFTER_MS) {
-      throw new MetaHarnessError("model_outage", `${model.id} is unavailable (attempts: ${attempt + 1}). ${message}`);
-    }
-    branch.progress(`${model.id}: ${message} Trying again in ${Math.ceil(waitMs / 1000)} s.`);
-    await sleep(waitMs, undefined, { signal: branch.signal });
-    waitedMs += waitMs;
+const CHECK_MS = 60_000;
+const CHECK_TOOL = { name: "report", description: "Not needed.", parameters: { type: "object", properties: {} } };
+
+/**
+ * Asks for a few tokens, outside any cap, and throws `InputError` with the server's words if the set-up is wrong.
+ * A server that is busy or slow passes, since a run waits for that. `tools`: the model must take them.
+ */
+export async function checkModel(model: ModelSpec, { tools = false }: { tools?: boolean } = {}): Promise<void> {
+  if (isFixtureModel(model)) return;
+  const busy = new AbortController();
+  const timer = setTimeout(() => busy.abort(), CHECK_MS);
+  const unusable = (message: string): InputError => new InputError("model_unusable", `${model.id}: ${message}`);
+  const host: ModelHost = {
+    signal: busy.signal,
+    reserve: async () => ({ settle: async () => {} }),
+    pause: async () => {},
+    progress: () => {},
+  };
+  const onFault = ({ kind, status, maybeBilled, message }: Fault): never => {
+    if (kind === "outage" && (status !== undefined || maybeBilled)) busy.abort();
+    throw unusable(message);
+  };
+  const request = {
+    messages: [{ role: "user" as const, content: "Say OK." }],
+    ...(tools && { tools: [CHECK_TOOL] }),
+  };
+  try {
+    const { result } = await callProvider(host, { model: { ...model, maxOutputTokens: 16 }, onFault }, request);
+    if ("failure" in result) throw unusable(result.message);
+  } catch (error) {
+    if (!busy.signal.aborted) throw error;
+  } finally {
+    clearTimeout(timer);
   }
 }

@@ -1,4 +1,4 @@
-import { estimateTokens as estimate, type Tokens } from "./usage.ts";
+// A model call as the agent and harnesses see it, the same for every provider.
 
 export interface ToolCall {
   id: string;
@@ -24,7 +24,7 @@ export interface ModelRequest {
   messages: Message[];
   tools?: ToolSpec[];
   toolChoice?: "auto" | "required" | "none";
-  /** 4096 by default. */
+  /** By default `--max-output-tokens`, else 4,096, or 32,000 for a model that reasons. */
   maxOutputTokens?: number;
   temperature?: number;
 }
@@ -36,27 +36,8 @@ export interface ModelReply {
   finishReason: string;
 }
 
-export interface Completion {
-  reply: ModelReply;
-  /** Absent if the server did not count them. */
-  tokens?: Tokens;
-}
-
 /** The provider will never take this request, which is the harness's doing. */
 export interface Refusal {
   failure: "overflow" | "rejected";
   message: string;
 }
-
-export interface Failure {
-  failure: Refusal["failure"] | "credentials" | "transient";
-  message: string;
-  retryAfterMs?: number;
-  /** The request may have been served although no answer arrived. */
-  maybeBilled?: boolean;
-}
-
-export const maxOutputTokensOf = (request: ModelRequest): number => request.maxOutputTokens ?? 4096;
-
-export const estimateTokens = (request: ModelRequest, reply: ModelReply): Tokens =>
-  estimate(request, reply, maxOutputTokensOf(request));

@@ -26,7 +26,9 @@ export async function priceOf(model: ModelSpec, inputTokens = 0): Promise<Price 
   if (isFixtureModel(model)) return null;
   const { calcPrice, findProvider } = await priceList();
   const { name, modelId } = providerOf(model);
-  const providerId = (model.baseUrl && findProvider({ providerApiUrl: model.baseUrl })?.id) || name;
+  // A server of one's own may serve any model under a hosted model's name.
+  const providerId = model.baseUrl ? findProvider({ providerApiUrl: model.baseUrl })?.id : name;
+  if (!providerId) return null;
   const listed = calcPrice({ input_tokens: inputTokens, output_tokens: 0 }, modelId, { providerId })?.model_price;
   const rate = (key: string): number | undefined => {
     const price = listed?.[key];

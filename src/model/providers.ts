@@ -1,4 +1,5 @@
 import { InputError } from "../base/errors.ts";
+import type { ModelReply, ModelRequest } from "./completion.ts";
 
 /** US dollars for a million tokens. A cache price that is not given is the input price. */
 export interface Price {
@@ -22,6 +23,21 @@ export interface ModelSpec {
 }
 
 export const isFixtureModel = (model: ModelSpec): boolean => model.id === "scripted";
+
+type Answerer = (request: ModelRequest) => Promise<ModelReply>;
+
+const fixtures = new Map<string, Answerer>();
+
+/** Gives a fixture model its replies, which come from this process and not from a server. */
+export function registerFixtureModel(id: string, answer: Answerer): void {
+  fixtures.set(id, answer);
+}
+
+export function fixtureModel({ id }: ModelSpec): Answerer {
+  const answer = fixtures.get(id);
+  if (!answer) throw new Error(`No fixture model is registered as "${id}".`);
+  return answer;
+}
 
 /** Of several names for a key, the first that is set counts. */
 export const PROVIDERS = {
@@ -62,25 +78,10 @@ export function providerOf(model: ModelSpec): Provider {
   return { name, modelId, url, urlName, keyName, key, lacksKey: !key && (name === "anthropic" || !model.baseUrl) };
 }
 
-export const hostOf = (model: ModelSpec): string => new URL(model.baseUrl ?? providerOf(model).url).hostname;
-
-export const isOpenAiItself = (model: ModelSpec): boolean => /(^|\.)api\.openai\.com$/.test(hostOf(model));
-
 /** Another model of the same server, named with or without its provider. */
 export function allowedModel(model: ModelSpec, id: string): ModelSpec {
   const prefix = `${providerOf(model).name}/`;
   return { id: id.startsWith(prefix) ? id : `${prefix}${id}`, baseUrl: model.baseUrl };
 }
-
-/** Families that reason before they answer, whether asked to or not. */
-const REASONS =
-  /\b(o\d|gpt-([5-9]|oss)|gemini-(2\.5|[3-9])|claude-[a-z]+-[5-9]|grok-[4-9]|deepseek-(r|v[4-9])|kimi-k([3-9]|2\.[5-9]))|reason|thinking/i;
-
-/**
- * Reasoning counts against a reply's limit, so a model that reasons needs a high one. Others keep a low one: it is
- * reserved under the cap for every call, and a server refuses one that is more than its model can write.
- */
-export const outputLimitOf = (model: ModelSpec): number =>
-  model.maxOutputTokens ?? (REASONS.test(model.id) || (model.reasoningEffort ?? "none") !== "none" ? 32_000 : 4_096);
 
 export const MOST_OUTPUT_TOKENS = 10_000_000;

@@ -1,149 +1,133 @@
-import {
-  APICallError,
-  generateText,
-  jsonSchema,
-  type LanguageModelMiddleware,
-  type ModelMessage,
-  tool,
-  wrapLanguageModel,
-} from "ai";
-import { messageOf } from "../base/errors.ts";
-import type { Message, ModelRequest } from "./completion.ts";
-import { type Completion, type Failure, maxOutputTokensOf } from "./completion.ts";
-import { type ModelSpec, providerOf } from "./spec.ts";
+// The AI SDK's providers write our requests, since they know what each model takes, and read the reasoning in replies.
+// What they would send goes through `send`, as a program's requests do.
+import type {
+  JSONObject,
+  LanguageModelV3,
+  LanguageModelV3CallOptions,
+  LanguageModelV3Content,
+} from "@ai-sdk/provider";
+import { lazy } from "../base/lazy.ts";
+import { type Api, type Json, listOf, objectOf } from "./apis/api.ts";
+import { ATTACHED_FIELDS } from "./apis/chat.ts";
+import type { ModelRequest } from "./completion.ts";
+import { type Attached, type EarlierReply, hashesOf, promptOf } from "./history.ts";
+import { type ModelSpec, providerOf } from "./providers.ts";
+import type { Sent } from "./send.ts";
 
-// The SDK would print its warnings on stdout, in the middle of `--json`.
-globalThis.AI_SDK_LOG_WARNINGS = false;
+const anthropic = lazy(() => import("@ai-sdk/anthropic"));
+const openai = lazy(() => import("@ai-sdk/openai"));
+const compatible = lazy(() => import("@ai-sdk/openai-compatible"));
 
-const CACHE_UP_TO_HERE = { anthropic: { cacheControl: { type: "ephemeral" } } };
+/** Claude models before 4.6 take a budget of tokens, not an effort. */
+const TAKES_BUDGET = /claude-(3|[a-z]+-4(-[015])?(-\d{8})?$)/;
+const BUDGETS: Record<string, number> = { minimal: 1_024, low: 2_048, medium: 8_192, high: 16_000 };
+const LEAST_BUDGET = 1_024;
 
-async function connect(model: ModelSpec): Promise<Parameters<typeof wrapLanguageModel>[0]["model"]> {
-  const { name, modelId, key, url } = providerOf(model);
-  const settings = { baseURL: model.baseUrl ?? url, apiKey: key };
-  if (name === "anthropic") return (await import("@ai-sdk/anthropic")).createAnthropic(settings)(modelId);
-  const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
-  // OpenAI's reasoning models refuse `max_tokens`, which is the only name that some compatible servers know.
-  const renameLimit = ({ max_tokens, ...body }: Record<string, unknown>) => ({
-    ...body,
-    max_completion_tokens: max_tokens,
+async function connect(api: Api, modelId: string, fetch: typeof globalThis.fetch): Promise<LanguageModelV3> {
+  // `send` adds the real address and key.
+  const settings = { baseURL: "http://unused.invalid", apiKey: "unused", fetch };
+  if (api.name === "messages") return (await anthropic()).createAnthropic(settings)(modelId);
+  if (api.name === "responses") return (await openai()).createOpenAI(settings).responses(modelId);
+  return (await compatible()).createOpenAICompatible({ ...settings, name: "compatible" })(modelId);
+}
+
+type Settings = Pick<LanguageModelV3CallOptions, "maxOutputTokens" | "providerOptions">;
+
+function claudeSettings({ id, reasoningEffort: effort }: ModelSpec, request: ModelRequest, limit: number): Settings {
+  const using = (options: JSONObject, maxOutputTokens = limit): Settings => ({
+    maxOutputTokens,
+    providerOptions: { anthropic: options },
   });
-  const transformRequestBody = settings.baseURL === url ? renameLimit : undefined;
-  return createOpenAICompatible({ ...settings, name, transformRequestBody })(modelId);
+  if (!effort) return using({});
+  if (effort === "none") return using({ thinking: { type: "disabled" } });
+  if (!TAKES_BUDGET.test(id)) return using({ thinking: { type: "adaptive" }, effort: effort === "minimal" ? "low" : effort });
+  const budgetTokens = Math.min(BUDGETS[effort] ?? limit, Math.floor(limit * 0.75));
+  // These models cannot both think and be made to call a tool.
+  if (budgetTokens < LEAST_BUDGET || request.toolChoice === "required") return using({});
+  // The SDK adds the budget to the limit.
+  return using({ thinking: { type: "enabled", budgetTokens } }, limit - budgetTokens);
 }
 
-/** Told of the choice itself, the SDK would throw away a reply that ignores it, along with its token count. */
-const choosing = (type: ModelRequest["toolChoice"]): LanguageModelMiddleware => ({
-  specificationVersion: "v3",
-  transformParams: async ({ params }) => (type && params.tools?.length ? { ...params, toolChoice: { type } } : params),
-});
-
-function toSdk(message: Message): ModelMessage {
-  if (message.role === "user") return { ...message };
-  if (message.role === "tool") {
-    const output = { type: "text" as const, value: message.content };
-    return {
-      role: "tool",
-      content: [{ type: "tool-result", toolCallId: message.callId, toolName: message.name, output }],
-    };
-  }
-  const calls = (message.toolCalls ?? []).map((call) => ({
-    type: "tool-call" as const,
-    toolCallId: call.id,
-    toolName: call.name,
-    // Providers refuse a history in which a call's arguments are not an object.
-    input: call.arguments?.constructor === Object ? call.arguments : {},
-  }));
-  const text = message.content.trim() === "" ? [] : [{ type: "text" as const, text: message.content }];
-  return { role: "assistant", content: [...text, ...calls] };
+function settingsFor(api: Api, model: ModelSpec, request: ModelRequest, maxOutputTokens: number): Settings {
+  if (api.name === "messages") return claudeSettings(model, request, maxOutputTokens);
+  const { reasoningEffort } = model;
+  // Unstored, a reply brings its reasoning along, encrypted, so a resume or fork needs nothing that OpenAI has kept.
+  const unstored = { store: false, reasoningEffort, ...(reasoningEffort && { forceReasoning: true, reasoningSummary: null }) };
+  // OpenRouter has Claude cache a conversation only when asked to.
+  const caches = model.id.startsWith("openrouter/anthropic/") && request.tools?.length;
+  const extra = { reasoningEffort, ...(caches && { cache_control: { type: "ephemeral" } }) };
+  return { maxOutputTokens, providerOptions: { openai: unstored, compatible: extra } };
 }
 
-function retryAfterMs(headers: Record<string, string> = {}): number | undefined {
-  const after = headers["retry-after"] ?? "";
-  const readings = [
-    Number.parseFloat(headers["retry-after-ms"] ?? ""),
-    /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
-  ];
-  return readings.find((ms) => ms >= 0);
+type Kept = Pick<Attached, "parts" | "providerOptions">;
+
+function keptFromContent(content: readonly LanguageModelV3Content[]): Kept | undefined {
+  if (!content.some(({ type }) => type === "reasoning")) return undefined;
+  const parts = content.flatMap((part): Attached["parts"] => {
+    const options = part.providerMetadata && { providerOptions: part.providerMetadata };
+    if (part.type === "tool-call") return [{ type: part.type, ...options }];
+    return part.type === "reasoning" || part.type === "text" ? [{ type: part.type, text: part.text, ...options }] : [];
+  });
+  return { parts };
 }
 
-const TOO_LONG = /prompt is too long|context[_ ](length|size|window|limit)|request_too_large/i;
-/** Some compatible servers answer with an error when the model garbles a tool call. */
-const GARBLED = /Failed to parse (input at pos|tool call)|tool_use_failed/i;
-const OUT_OF_CREDIT = /insufficient_quota|billing_error|credit balance|usage limits|enforced_spend_limit_reached/i;
-
-function classify(error: unknown, model: ModelSpec): Failure {
-  const { key, keyName } = providerOf(model);
-  // Some servers quote the key that they refuse.
-  const hideKey = (text: string): string => (key ? text.replaceAll(key, "[key]") : text).slice(0, 500);
-  const said = hideKey(messageOf(error));
-  if (!APICallError.isInstance(error)) {
-    const ours = /^AI_(InvalidPrompt|InvalidArgument|MissingToolResults)Error$/.test((error as Error).name);
-    return { failure: ours ? "rejected" : "transient", message: said, maybeBilled: !ours };
-  }
-  const status = error.statusCode;
-  if (status === undefined || status < 400) {
-    const neverSent = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN/.test(`${said} ${(error.cause as { code?: string })?.code}`);
-    return { failure: "transient", message: said, maybeBilled: !neverSent };
-  }
-  const body = `${said} ${error.responseBody}`;
-  const message = `HTTP ${status}: ${said}`;
-  if (status === 402 || (status < 500 && OUT_OF_CREDIT.test(body))) {
-    return { failure: "credentials", message: `${message} Check the account's credit and limits.` };
-  }
-  if (status === 401 || status === 403) return { failure: "credentials", message: `${message} Check ${keyName}.` };
-  if (status === 404) return { failure: "credentials", message: `${message} Check --model and --base-url.` };
-  if (status === 413 || (status !== 429 && TOO_LONG.test(body))) return { failure: "overflow", message };
-  if (status >= 500 || [408, 409, 429].includes(status)) {
-    return { failure: "transient", message, retryAfterMs: retryAfterMs(error.responseHeaders) };
-  }
-  return { failure: "rejected", message };
+/**
+ * Read from the reply itself. The SDK drops OpenRouter's `reasoning_details`, and sends `reasoning` back as
+ * `reasoning_content`, which Groq and Cerebras refuse.
+ */
+function keptFromChat(whole: Json): Kept | undefined {
+  const optionsOf = (holder: Json): Pick<Attached, "providerOptions"> => {
+    const fields = ATTACHED_FIELDS.flatMap((field) => (holder[field] == null ? [] : [[field, holder[field]]]));
+    return fields.length > 0 ? { providerOptions: { openaiCompatible: Object.fromEntries(fields) } } : {};
+  };
+  const message = objectOf(listOf(whole.choices)[0]?.message);
+  const parts = listOf(message.tool_calls).map((call) => ({ type: "tool-call" as const, ...optionsOf(call) }));
+  const kept = { parts, ...optionsOf(message) };
+  return [kept, ...parts].some((holder) => holder.providerOptions) ? kept : undefined;
 }
 
-/** One attempt, with no retry. */
-export async function complete(
-  model: ModelSpec,
-  request: ModelRequest,
-  signal: AbortSignal,
-): Promise<Completion | Failure> {
-  const { lacksKey, key = "", keyName } = providerOf(model);
-  if (lacksKey) return { failure: "credentials", message: `${keyName} is not set for this worker.` };
-  if (/[^ -~]/.test(key)) return { failure: "credentials", message: `${keyName} holds a character that no key has.` };
-  const messages = request.messages.map(toSdk);
-  const last = messages.at(-1);
-  // Only a conversation with tools is sent again, and writing to the cache costs more than plain input.
-  if (last && request.tools?.length) last.providerOptions = CACHE_UP_TO_HERE;
-  const tools = request.tools?.map(({ name, description, parameters }) => [
+export interface SdkCall {
+  api: Api;
+  model: ModelSpec;
+  request: ModelRequest;
+  earlier: readonly EarlierReply[];
+  outputLimit: number;
+}
+
+export async function callThroughSdk(
+  { api, model, request, earlier, outputLimit }: SdkCall,
+  send: (body: Json, headers: Record<string, string>) => Promise<Sent>,
+): Promise<{ sent: Sent; attached?: Attached }> {
+  let sending: Promise<Sent> | undefined;
+  const language = await connect(api, providerOf(model).modelId, async (_url, init) => {
+    const beta = new Headers(init?.headers).get("anthropic-beta");
+    sending = send(JSON.parse(String(init?.body)), beta ? { "anthropic-beta": beta } : {});
+    const sent = await sending;
+    // The usage has been read already, and the SDK would throw away a reply whose counts are odd.
+    return Response.json("whole" in sent ? { ...sent.whole, usage: { input_tokens: 0, output_tokens: 0 } } : {});
+  });
+  const tools = request.tools?.map(({ name, description, parameters }) => ({
+    type: "function" as const,
     name,
-    tool({ description, inputSchema: jsonSchema(parameters) }),
-  ]);
+    description,
+    inputSchema: parameters,
+    // Responses would otherwise make every optional argument required.
+    ...(api.name === "responses" && { strict: false }),
+  }));
+  let content: LanguageModelV3Content[] = [];
   try {
-    const { text, toolCalls, finishReason, usage } = await generateText({
-      model: wrapLanguageModel({ model: await connect(model), middleware: choosing(request.toolChoice) }),
-      system: request.system
-        ? { role: "system", content: request.system, providerOptions: CACHE_UP_TO_HERE }
-        : undefined,
-      messages,
-      tools: tools && Object.fromEntries(tools),
-      maxOutputTokens: maxOutputTokensOf(request),
+    ({ content } = await language.doGenerate({
+      prompt: promptOf(model, request, earlier),
+      ...(tools?.length && { tools, toolChoice: { type: request.toolChoice ?? "auto" } }),
       temperature: request.temperature,
-      maxRetries: 0,
-      abortSignal: signal,
-    });
-    const calls = toolCalls.map((call) => ({ id: call.toolCallId, name: call.toolName, arguments: call.input }));
-    const reply = { text, toolCalls: calls, finishReason };
-    if (!usage.inputTokens) return { reply };
-    const tokens = {
-      inputTokens: usage.inputTokens,
-      outputTokens: usage.outputTokens ?? 0,
-      cacheReadTokens: usage.inputTokenDetails.cacheReadTokens ?? 0,
-      cacheWriteTokens: usage.inputTokenDetails.cacheWriteTokens ?? 0,
-    };
-    return { reply, tokens };
+      ...settingsFor(api, model, request, outputLimit),
+    }));
   } catch (error) {
-    signal.throwIfAborted();
-    if (APICallError.isInstance(error) && GARBLED.test(error.responseBody ?? "")) {
-      return { reply: { text: "", toolCalls: [], finishReason: "other" } };
-    }
-    return classify(error, model);
+    // Once the request is sent, `sending` has the outcome, without the SDK's wrapping.
+    if (!sending) throw error;
   }
+  const sent = await (sending as Promise<Sent>);
+  const kept = "whole" in sent && (api.name === "chat" ? keptFromChat(sent.whole) : keptFromContent(content));
+  if (!kept) return { sent };
+  return { sent, attached: { model: model.id, shown: hashesOf(request).at(-1) as string, ...kept } };
 }

@@ -8,8 +8,8 @@ import type { ModelReply } from "./completion.ts";
 import type { Fault } from "./faults.ts";
 import { type HttpReply, type Post, type Posted, postOnce, secondsFrom } from "./http.ts";
 import { costOf, worstCaseOf } from "./prices.ts";
-import { isOpenAiItself, type ModelSpec } from "./providers.ts";
-import { Throttle } from "./throttle.ts";
+import type { ModelSpec } from "./providers.ts";
+import { serverOf, USUAL_OUTPUT_LIMIT } from "./servers.ts";
 import { estimateTokens, tokensOf, type Usage } from "./usage.ts";
 
 /** What a model call needs of the step that makes it. */
@@ -32,35 +32,13 @@ export type Sent = { http: HttpReply; ms: number } & (
 );
 
 /** For what a provider adds to a request: its chat template and its instructions on tools. */
-const TEMPLATE_TOKENS = 1000;
+export const TEMPLATE_TOKENS = 1000;
 /** An image is billed by its area, not its bytes. This is above the most that OpenAI, Anthropic or Google bill. */
 const IMAGE_TOKENS = 50_000;
 const LONGEST_BACKOFF_MS = 30_000;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
+const BLAMES_LIMIT = /max[_ -](completion[_ ]|output[_ -])?tokens|in the (completion|output)\b/i;
 const NOTHING: Spend = { tokens: 0, costUsd: 0 };
-
-/** What this process has learnt of a model at an address. */
-interface Server {
-  throttle: Throttle;
-  /** It refuses `max_tokens`, which is the only name that some other servers know. */
-  wantsCompletionTokens: boolean;
-  /** The agent calls it through Responses. */
-  wantsResponses: boolean;
-}
-
-const servers = new Map<string, Server>();
-
-export function serverOf(model: ModelSpec): Server {
-  const name = `${model.baseUrl} ${model.id}`;
-  const openAi = isOpenAiItself(model);
-  const server = servers.get(name) ?? {
-    throttle: new Throttle(),
-    wantsCompletionTokens: openAi,
-    wantsResponses: openAi,
-  };
-  servers.set(name, server);
-  return server;
-}
 
 /** The most tokens that all replies to this request can have. */
 function outputBound({ api, body }: Post): number {
@@ -89,6 +67,14 @@ function renamingLimit(sending: Sending): Sending {
   const { max_tokens, ...body } = sending.body;
   const chosen = [...sending.chosen, ...(sending.chosen.includes("max_tokens") ? ["max_completion_tokens"] : [])];
   return { ...sending, chosen, body: { ...body, max_completion_tokens: body.max_completion_tokens ?? max_tokens } };
+}
+
+/** The request with half the limit, if that limit was only our guess at what a model that reasons may write. */
+function withLowerLimit(sending: Sending): Sending | undefined {
+  const { api, body, chosen, model } = sending;
+  const field = api.limitFields.find((name) => Number(body[name]) > USUAL_OUTPUT_LIMIT && !chosen.includes(name));
+  if (!field || model.maxOutputTokens) return undefined;
+  return { ...sending, body: { ...body, [field]: Math.max(USUAL_OUTPUT_LIMIT, Math.floor(Number(body[field]) / 2)) } };
 }
 
 /** One attempt under the cap. Whatever becomes of it, its reservation is settled, or other calls would wait for that. */
@@ -131,7 +117,7 @@ export const outageError = (model: ModelSpec, why: string): MetaHarnessError =>
 export async function send(host: ModelHost, request: Sending): Promise<Sent> {
   const { model, api } = request;
   const server = serverOf(model);
-  const sending = { ...request, body: api.withDefaults(request.body, model) };
+  let sending = request;
   const worst = await worstCase(sending);
   let waitedMs = 0;
   sending.onWait?.(true);
@@ -142,6 +128,9 @@ export async function send(host: ModelHost, request: Sending): Promise<Sent> {
     const { ms } = posted;
     if (!posted.fault) {
       const reply = api.replyIn(posted.whole);
+      const isEmpty = reply.text === "" && reply.toolCalls.length === 0;
+      const usedAll = (posted.usage?.outputTokens ?? 0) >= USUAL_OUTPUT_LIMIT;
+      if (reply.finishReason === "length" && isEmpty && usedAll) server.reasons = true;
       const usage = posted.usage ?? {
         ...estimateTokens(sending.body, reply, outputBound(sending)),
         costUsd: null,
@@ -154,6 +143,11 @@ export async function send(host: ModelHost, request: Sending): Promise<Sent> {
     const { kind, message } = fault;
     if (mayRename && !renames && kind !== "outage" && /use .?max_completion_tokens/i.test(message)) {
       server.wantsCompletionTokens = true;
+      continue;
+    }
+    const lowered = kind !== "outage" && BLAMES_LIMIT.test(message) && withLowerLimit(sending);
+    if (lowered) {
+      sending = lowered;
       continue;
     }
     if (http && (kind === "overflow" || kind === "rejected" || kind === "garbled"))

@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+// It registers the scripted model.
+import "../../src/api/ports.ts";
 import { runNode } from "../../src/agent/node.ts";
 import { assetPath } from "../../src/base/assets.ts";
 import { applyVariant, startingHarnessPath, variant } from "../../src/demo/variants.ts";

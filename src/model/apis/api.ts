@@ -52,7 +52,7 @@ export interface Api {
   limitFields: readonly string[];
   /** An `opening` event holds no output. With a `closing` one the output is complete, and only counts follow. */
   placeOf(event: Json): "opening" | "middle" | "closing";
-  /** As much of the unstreamed reply as `replyIn` and `tokensIn` read. */
+  /** The reply as it would be unstreamed; of several choices, the first. */
   assemble(events: readonly Json[]): Json;
   replyIn(body: Json): ModelReply;
   tokensIn(usage: Json): Tokens | undefined;

@@ -1,5 +1,5 @@
 // OpenAI's chat completions, which most other servers speak too.
-import { outputLimitOf } from "../providers.ts";
+import { outputLimitOf } from "../servers.ts";
 import { believable, isCount } from "../usage.ts";
 import { type Api, type Json, listOf, objectOf, parsed, stringOf, type Turn, textOf } from "./api.ts";
 
@@ -17,6 +17,55 @@ const ROLES = new Map<unknown, Turn["role"]>([
   ["tool", "tool"],
 ]);
 const LIMIT_FIELDS = ["max_tokens", "max_completion_tokens", "n_predict"];
+/** What servers add to a message or a tool call, and want back with it. */
+export const ATTACHED_FIELDS = ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content"];
+
+/** Mistral puts reasoning among the parts of the content. */
+const answerIn = (content: unknown): string =>
+  textOf(Array.isArray(content) ? listOf(content).filter(({ type }) => type === "text") : content);
+
+/** A block of reasoning arrives in pieces that share its type and index. */
+function joinBlocks(pieces: Json[]): Json[] {
+  const blocks: Json[] = [];
+  for (const piece of pieces) {
+    const last = blocks.at(-1);
+    const field = ["text", "summary", "thinking"].find((name) => typeof last?.[name] === "string");
+    if (!last || !field || last.type !== piece.type || last.index !== piece.index || last.signature) {
+      blocks.push({ ...piece });
+      continue;
+    }
+    const text = `${last[field]}${stringOf(piece[field])}`;
+    Object.assign(last, Object.fromEntries(Object.entries(piece).filter(([, value]) => value)), { [field]: text });
+  }
+  return blocks;
+}
+
+function joinAttached(pieces: Json[]): Json {
+  const joined: Json = {};
+  for (const field of ATTACHED_FIELDS) {
+    const values = pieces.map((piece) => piece[field]).filter((value) => value !== undefined && value !== null);
+    if (typeof values[0] === "string") joined[field] = values.join("");
+    else if (Array.isArray(values[0])) joined[field] = joinBlocks(values.flatMap(listOf));
+    else if (values.length > 0) joined[field] = values.at(-1);
+  }
+  return joined;
+}
+
+function joinCalls(pieces: Json[]): Json[] {
+  const calls: [first: Json, ...rest: Json[]][] = [];
+  for (const piece of pieces) {
+    const call = calls.findLast(([first]) => first.index === piece.index);
+    // Gemini gives every call the same index, or none, and perhaps no id. A second name or id starts another call.
+    const isAnother = call && objectOf(piece.function).name && (piece.id !== call[0].id || !piece.id);
+    if (call && !(isAnother && objectOf(call[0].function).name)) call.push(piece);
+    else calls.push([piece]);
+  }
+  return calls.map((call) => {
+    const texts = (field: string): string[] => call.map((piece) => stringOf(objectOf(piece.function)[field]));
+    const called = { name: texts("name").find(Boolean) ?? "", arguments: texts("arguments").join("") };
+    return { id: call[0].id, type: "function", function: called, ...joinAttached(call) };
+  });
+}
 
 export const chat: Api = {
   name: "chat",
@@ -37,18 +86,12 @@ export const chat: Api = {
   assemble(events) {
     const choices = events.flatMap((event) => listOf(event.choices)).filter((choice) => !choice.index);
     const deltas = choices.map((choice) => objectOf(choice.delta));
-    const calls: { index: unknown; id: unknown; function: { name: string; arguments: string } }[] = [];
-    for (const piece of deltas.flatMap((delta) => listOf(delta.tool_calls))) {
-      // Gemini gives every call the same index, or none, so a new id also starts a call.
-      let call = calls.findLast(({ index, id }) => (piece.id ? id === piece.id : index === piece.index));
-      if (!call || call.index !== piece.index) {
-        call = { index: piece.index, id: piece.id, function: { name: "", arguments: "" } };
-        calls.push(call);
-      }
-      call.function.name ||= stringOf(objectOf(piece.function).name);
-      call.function.arguments += stringOf(objectOf(piece.function).arguments);
-    }
-    const message = { content: deltas.map((delta) => stringOf(delta.content)).join(""), tool_calls: calls };
+    const message = {
+      role: "assistant",
+      content: deltas.map((delta) => answerIn(delta.content)).join(""),
+      tool_calls: joinCalls(deltas.flatMap((delta) => listOf(delta.tool_calls))),
+      ...joinAttached(deltas),
+    };
     return {
       choices: [{ message, finish_reason: choices.findLast((choice) => choice.finish_reason)?.finish_reason }],
       usage: events.findLast((event) => event.usage)?.usage,
@@ -63,7 +106,7 @@ export const chat: Api = {
       return { id: stringOf(call.id), name: stringOf(name), arguments: freeText ?? parsed(stringOf(input) || "{}") };
     });
     const finishReason = stringOf(FINISH_REASONS[stringOf(choice.finish_reason)]) || "other";
-    return { text: textOf(message.content ?? message.refusal), toolCalls, finishReason };
+    return { text: answerIn(message.content ?? message.refusal), toolCalls, finishReason };
   },
 
   tokensIn(usage) {

@@ -1,5 +1,5 @@
 // Anthropic's Messages.
-import { outputLimitOf } from "../providers.ts";
+import { outputLimitOf } from "../servers.ts";
 import { believable, isCount } from "../usage.ts";
 import { type Api, type Json, listOf, objectOf, parsed, stringOf, type Turn, textOf } from "./api.ts";
 
@@ -41,32 +41,31 @@ export const messages: Api = {
     type === "message_start" || type === "ping" ? "opening" : type === "message_delta" ? "closing" : "middle",
 
   assemble(events) {
-    const blocks = new Map<unknown, { start: Json; text: string; json: string }>();
+    const blocks = new Map<unknown, Json>();
+    let message: Json = {};
     let usage: Json = {};
-    let stopReason: unknown;
     for (const event of events) {
-      const delta = objectOf(event.delta);
+      const { type: _, ...delta } = objectOf(event.delta);
       const block = blocks.get(event.index);
       if (event.type === "message_start") {
+        message = objectOf(event.message);
         // Its output count is only that of the first moment.
-        usage = { ...objectOf(objectOf(event.message).usage), output_tokens: undefined };
+        usage = { ...objectOf(message.usage), output_tokens: undefined };
       } else if (event.type === "content_block_start") {
-        const start = objectOf(event.content_block);
-        blocks.set(event.index, { start, text: stringOf(start.text), json: "" });
+        blocks.set(event.index, { ...objectOf(event.content_block) });
       } else if (event.type === "content_block_delta" && block) {
-        block.text += stringOf(delta.text);
-        block.json += stringOf(delta.partial_json);
+        for (const field of ["text", "thinking", "signature", "partial_json"]) {
+          if (delta[field]) block[field] = stringOf(block[field]) + stringOf(delta[field]);
+        }
       } else if (event.type === "message_delta") {
-        stopReason = delta.stop_reason;
+        message = { ...message, ...delta };
         for (const [name, count] of Object.entries(objectOf(event.usage))) usage[name] = count ?? usage[name];
       }
     }
-    const content = [...blocks.values()].map(({ start, text, json }) => ({
-      ...start,
-      text,
-      input: json ? parsed(json) : start.input,
-    }));
-    return { content, stop_reason: stopReason, usage };
+    const content = [...blocks.values()].map(({ partial_json, ...block }) =>
+      partial_json ? { ...block, input: parsed(stringOf(partial_json)) } : block,
+    );
+    return { ...message, content, usage };
   },
 
   replyIn(body) {

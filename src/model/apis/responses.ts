@@ -1,5 +1,5 @@
 // OpenAI's Responses.
-import { outputLimitOf } from "../providers.ts";
+import { outputLimitOf } from "../servers.ts";
 import { believable } from "../usage.ts";
 import { type Api, type Json, listOf, objectOf, parsed, stringOf, type Turn, textOf } from "./api.ts";
 

@@ -161,11 +161,11 @@ export class TrialCalls {
       const sent = await send(calling, {
         model,
         api,
-        body: { ...request, model: providerOf(model).modelId },
+        body: { ...api.withDefaults(request, model), model: providerOf(model).modelId },
         headers: Object.fromEntries(
           PASSED_HEADERS.flatMap((name) => (headers[name] ? [[name, String(headers[name])]] : [])),
         ),
-        chosen: Object.keys(request).filter((field) => !OURS.includes(field)),
+        chosen: Object.keys(request).filter((field) => request[field] !== null && !OURS.includes(field)),
         hideUsage: api.name === "chat" && objectOf(request.stream_options).include_usage !== true,
         fromSetAside: this.options.fromSetAside,
         addedTokens,
