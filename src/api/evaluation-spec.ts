@@ -64,6 +64,19 @@ export const EVALUATION_FIELDS = {
   evaluator: { type: "text", value: "<evaluator>", help: "builtin, program, harbor or command:CMD (default: builtin)" },
   ...SANDBOX_FIELDS,
   price: { type: "text", value: "<in,out>", help: "US dollars for a million input and output tokens", rare: true },
+  reasoningEffort: {
+    type: "text",
+    value: "<effort>",
+    help: "how hard the model thinks, such as low or high",
+    rare: true,
+  },
+  maxOutputTokens: {
+    type: "whole",
+    least: 1,
+    value: "<n>",
+    help: "the limit on one reply, reasoning included",
+    rare: true,
+  },
   maxTokens: { type: "whole", least: 0, value: "<n>", help: "wait instead of using more tokens than this", rare: true },
   maxUnscored: {
     type: "share",

@@ -7,8 +7,8 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createPatch } from "diff";
 import { globSync } from "tinyglobby";
-import type { Message, ModelReply, ModelRequest, ToolCall } from "../model/completion.ts";
 import { assetPath } from "../base/assets.ts";
+import type { Message, ModelReply, ModelRequest, ToolCall } from "../model/completion.ts";
 
 /** What stands between the model and a task's solution, by the task's rank in its set. */
 const OBSTACLES = ["stale", "tests", "careless", "tests", "stale", "stubborn", "tests", "wanders"] as const;

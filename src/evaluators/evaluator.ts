@@ -57,6 +57,8 @@ export interface SetupRequest {
   model?: string;
   baseUrl?: string;
   price?: string;
+  reasoningEffort?: string;
+  maxOutputTokens?: number;
   sandbox?: SandboxChoice;
   image?: string;
   maxCost?: number;

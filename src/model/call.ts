@@ -40,7 +40,11 @@ export interface Called {
 /** The server has said how it wants to be called, and `serverOf` now knows. */
 class CallAnotherWay extends Error {}
 
-async function callFixture(host: ModelHost, { model, fromSetAside }: CallOptions, request: ModelRequest): Promise<Called> {
+async function callFixture(
+  host: ModelHost,
+  { model, fromSetAside }: CallOptions,
+  request: ModelRequest,
+): Promise<Called> {
   const output = request.maxOutputTokens ?? model.maxOutputTokens ?? USUAL_OUTPUT_LIMIT;
   const input = Buffer.byteLength(JSON.stringify(request)) + TEMPLATE_TOKENS;
   const reservation = await host.reserve(await worstCaseOf(model, { input, output }), { fromSetAside });
@@ -67,11 +71,17 @@ function chosenIn(request: ModelRequest, api: Api, hasOwnTools: boolean): string
 function calledOf(sent: Sent, attached: Attached | undefined): Called {
   const { ms } = sent;
   if ("reply" in sent) {
-    const toolCalls = sent.reply.toolCalls.map((call) => ({ ...call, id: call.id || `call_${randomUUID().slice(-12)}` }));
+    const toolCalls = sent.reply.toolCalls.map((call) => ({
+      ...call,
+      id: call.id || `call_${randomUUID().slice(-12)}`,
+    }));
     return { result: { ...sent.reply, toolCalls }, usage: sent.usage, ms, ...(attached && { attached }) };
   }
   const { failure, message } = sent;
-  return { result: failure === "garbled" ? { text: "", toolCalls: [], finishReason: "other" } : { failure, message }, ms };
+  return {
+    result: failure === "garbled" ? { text: "", toolCalls: [], finishReason: "other" } : { failure, message },
+    ms,
+  };
 }
 
 async function callProvider(
@@ -90,7 +100,10 @@ async function callProvider(
       else return onFault?.(fault);
       throw new CallAnotherWay();
     };
-    const streaming = streams && { stream: true, ...(api === APIS.chat && { stream_options: { include_usage: true } }) };
+    const streaming = streams && {
+      stream: true,
+      ...(api === APIS.chat && { stream_options: { include_usage: true } }),
+    };
     const sending = { model, api, fromSetAside, chosen: chosenIn(request, api, hasOwnTools), onFault: learn };
     try {
       const { sent, attached } = await (await sdk()).callThroughSdk(

@@ -102,6 +102,8 @@ export function placeFault(status: number, body: string, chosen: readonly string
   if (status < 400 || status === 404 || status === 405) return fault("setup", "Check --model and --base-url.");
   if (blames(chosen, words, param)) return fault("rejected");
   // The messages come from the task, the model and the harness alike, so blaming them places nothing.
-  const blamesOurs = /^(?!messages|input)\w/.test(param) || /unsupported|not supported|unrecognized|unknown (name|param|field)/i.test(words);
+  const blamesOurs =
+    /^(?!messages|input)\w/.test(param) ||
+    /unsupported|not supported|unrecognized|unknown (name|param|field)/i.test(words);
   return fault(blamesOurs ? "setup" : "unplaced");
 }

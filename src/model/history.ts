@@ -41,7 +41,9 @@ export function hashesOf({ system, tools, messages }: ModelRequest): string[] {
 function isReplyOf({ content, toolCalls = [] }: AssistantMessage, { result }: EarlierReply): boolean {
   if ("failure" in result) return false;
   const [first] = toolCalls;
-  return first ? result.toolCalls.some(({ id, name }) => id === first.id && name === first.name) : result.text === content;
+  return first
+    ? result.toolCalls.some(({ id, name }) => id === first.id && name === first.name)
+    : result.text === content;
 }
 
 /** By message, what was attached to it and is still valid. */

@@ -1,11 +1,6 @@
 // The AI SDK's providers write our requests, since they know what each model takes, and read the reasoning in replies.
 // What they would send goes through `send`, as a program's requests do.
-import type {
-  JSONObject,
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
-  LanguageModelV3Content,
-} from "@ai-sdk/provider";
+import type { JSONObject, LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3Content } from "@ai-sdk/provider";
 import { lazy } from "../base/lazy.ts";
 import { type Api, type Json, listOf, objectOf } from "./apis/api.ts";
 import { ATTACHED_FIELDS } from "./apis/chat.ts";
@@ -40,7 +35,8 @@ function claudeSettings({ id, reasoningEffort: effort }: ModelSpec, request: Mod
   });
   if (!effort) return using({});
   if (effort === "none") return using({ thinking: { type: "disabled" } });
-  if (!TAKES_BUDGET.test(id)) return using({ thinking: { type: "adaptive" }, effort: effort === "minimal" ? "low" : effort });
+  if (!TAKES_BUDGET.test(id))
+    return using({ thinking: { type: "adaptive" }, effort: effort === "minimal" ? "low" : effort });
   const budgetTokens = Math.min(BUDGETS[effort] ?? limit, Math.floor(limit * 0.75));
   // These models cannot both think and be made to call a tool.
   if (budgetTokens < LEAST_BUDGET || request.toolChoice === "required") return using({});
@@ -52,7 +48,11 @@ function settingsFor(api: Api, model: ModelSpec, request: ModelRequest, maxOutpu
   if (api.name === "messages") return claudeSettings(model, request, maxOutputTokens);
   const { reasoningEffort } = model;
   // Unstored, a reply brings its reasoning along, encrypted, so a resume or fork needs nothing that OpenAI has kept.
-  const unstored = { store: false, reasoningEffort, ...(reasoningEffort && { forceReasoning: true, reasoningSummary: null }) };
+  const unstored = {
+    store: false,
+    reasoningEffort,
+    ...(reasoningEffort && { forceReasoning: true, reasoningSummary: null }),
+  };
   // OpenRouter has Claude cache a conversation only when asked to.
   const caches = model.id.startsWith("openrouter/anthropic/") && request.tools?.length;
   const extra = { reasoningEffort, ...(caches && { cache_control: { type: "ephemeral" } }) };

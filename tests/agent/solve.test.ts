@@ -33,7 +33,16 @@ test("solve leaves the folder alone, gives a patch that applies, and stores no k
   const { folder, cli } = project({ env: { ANTHROPIC_API_KEY: key, META_HARNESS_SANDBOX: "subprocess" } });
   const work = join(folder, "work");
   cpSync(join(TASK, "workspace"), work, { recursive: true });
-  const flags = ["--workspace", "work", "--test", "node test.js", "--model", "anthropic/claude-haiku-4-5", "--price", "1,5"];
+  const flags = [
+    "--workspace",
+    "work",
+    "--test",
+    "node test.js",
+    "--model",
+    "anthropic/claude-haiku-4-5",
+    "--price",
+    "1,5",
+  ];
   const { stdout, exitCode } = await cli("solve", instruction, ...flags, "--base-url", baseUrl, "--run-name", "fix");
   expect([exitCode, stdout]).toEqual([0, expect.stringMatching(/The tests pass\. 5 turns, \d+ tokens, \$0\.00/)]);
   expect((await execa(process.execPath, ["test.js"], { cwd: work, reject: false })).exitCode).toBe(1);

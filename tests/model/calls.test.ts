@@ -8,8 +8,8 @@ import { callModel, checkModel } from "../../src/model/call.ts";
 import { checkPriced, priceOf } from "../../src/model/prices.ts";
 import { resolveModel } from "../../src/model/spec.ts";
 import { Throttle } from "../../src/model/throttle.ts";
-import { modelServer } from "../support/model-server.ts";
 import { call, harnessOf, inTurn, runAgent } from "../agent/run-agent.ts";
+import { modelServer } from "../support/model-server.ts";
 import { KEY, ledgerHost, withKeys } from "./support.ts";
 
 const HELLO = { system: "Be brief.", messages: [{ role: "user", content: "Hello" }] };
@@ -212,12 +212,18 @@ test.for([
   ["waits", said("registry/gemma does not support tools")],
   ["waits", said("Unsupported value: 'reasoning_effort' does not support 'max'.", "reasoning_effort")],
   ["waits", said("Invalid schema for function 't'.", "tools[0].function.parameters")],
-  ["waits", said("Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 40000.", undefined, 429)],
+  [
+    "waits",
+    said("Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 40000.", undefined, 429),
+  ],
   ["waits", said("Request too large for model `m` on tokens per minute (TPM): Limit 6000.", undefined, 413)],
   ["waits", { status: 200, body: "<html>Sign in</html>", headers: { "content-type": "text/html" } }],
   ["waits", said("Something that nobody has seen before.")],
   ["overflow", gemini("The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).")],
-  ["overflow", { status: 400, body: { error: "This model's maximum prompt length is 131072 but the request has more." } }],
+  [
+    "overflow",
+    { status: 400, body: { error: "This model's maximum prompt length is 131072 but the request has more." } },
+  ],
   ["overflow", said("Please reduce the length of the messages or completion.")],
   ["overflow", said("Invalid request: Your request exceeded model token limit: 262144")],
   ["rejected", said("Invalid 'temperature': decimal above maximum value.", "temperature")],
@@ -243,7 +249,9 @@ test("a 200 that reports an error, a stream that ends early and one that goes si
     { text: "Par", events: (events) => events.slice(0, 2) },
     { text: "Par", events: (events) => [events[0], () => new Promise(() => {})] },
   ];
-  const calls = faults.map((fault) => oneCall("openrouter/m", (_, number) => (number === 1 ? fault : { text: "Whole" })));
+  const calls = faults.map((fault) =>
+    oneCall("openrouter/m", (_, number) => (number === 1 ? fault : { text: "Whole" })),
+  );
   for (const { result, ledger } of await Promise.all(calls)) {
     expect(result.text).toBe("Whole");
     expect(ledger[0].spent).toEqual(ledger[0].reserved);
@@ -251,7 +259,8 @@ test("a 200 that reports an error, a stream that ends early and one that goes si
 });
 
 test("a server that will not stream, or that ignores the request to, is read all the same", async () => {
-  const refusing = (_request, _number, { body }) => (body.stream ? said("Extra inputs: stream_options") : { text: "Hi" });
+  const refusing = (_request, _number, { body }) =>
+    body.stream ? said("Extra inputs: stream_options") : { text: "Hi" };
   for (const answer of [refusing, () => ({ text: "Hi", unstreamed: true })]) {
     const { result, usage } = await oneCall("openai/m", answer);
     expect([result.text, usage.estimated]).toEqual(["Hi", undefined]);
@@ -287,7 +296,8 @@ test("an older Claude gets a budget for thinking within the limit, and Gemini a 
 test("a burst of 429s halves the calls in flight once, and successes bring them back", async () => {
   const throttle = new Throttle();
   const running = [];
-  for (let call = 0; call < 200; call++) throttle.enter(new AbortController().signal).then((leave) => running.push(leave));
+  for (let call = 0; call < 200; call++)
+    throttle.enter(new AbortController().signal).then((leave) => running.push(leave));
   async function round(status) {
     await new Promise(setImmediate);
     const ended = running.splice(0);
@@ -306,7 +316,10 @@ test("checkModel gives the server's words for a wrong set-up, and lets a busy se
   const answers = [said("needs --enable-auto-tool-choice"), { status: 429 }, { text: "OK" }];
   const { baseUrl, requests } = await modelServer(() => answers.shift());
   const check = () => checkModel({ id: "openai/m", baseUrl }, { tools: true });
-  await expect(check()).rejects.toMatchObject({ name: "InputError", message: expect.stringMatching(/auto-tool-choice/) });
+  await expect(check()).rejects.toMatchObject({
+    name: "InputError",
+    message: expect.stringMatching(/auto-tool-choice/),
+  });
   await check();
   await check();
   expect(requests.map(({ body }) => [body.max_tokens, body.tools.length])).toEqual(Array(3).fill([16, 1]));

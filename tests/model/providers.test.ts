@@ -71,16 +71,24 @@ test.for(Object.keys(STRICT_PROVIDERS))(
     expect(outcome).toMatchObject({ stop: "submitted", turns: 6, tokens: 7 * (USAGE.input + USAGE.output) });
     expect([paid.length, outcome.usage.costUsd]).toEqual([7, expect.closeTo(7 * each, 12)]);
     expect(paid.at(-1).request.messages.filter(({ role }) => role === "tool").length).toBeLessThan(10);
-    expect(paid.map(({ body }) => [body.stream, body.max_tokens ?? body.max_output_tokens]).at(-1)).toEqual([true, 32_000]);
+    expect(paid.map(({ body }) => [body.stream, body.max_tokens ?? body.max_output_tokens]).at(-1)).toEqual([
+      true,
+      32_000,
+    ]);
 
     const checkpoint = (await client.checkpoints(branchId)).filter(({ next }) => next.includes("act"))[3];
     const other = harnessText(`systemPrompt: "Be quick.", ${hook}`);
     const harness = await buildTree(client.blobsFor(runId), { "harness.ts": other });
     const [fork] = await client.fork(checkpoint.checkpointId, { mods: { harness } });
-    expect((await client.drive(fork.branchId)).result?.outcome ?? refusals).toMatchObject({ stop: "submitted", turns: 6 });
+    expect((await client.drive(fork.branchId)).result?.outcome ?? refusals).toMatchObject({
+      stop: "submitted",
+      turns: 6,
+    });
     expect(requests.at(-1).request.system).toBe("Be quick.");
     // OpenAI's own address is known to need Responses. At another, these two refusals tell us so.
-    expect(refusals).toEqual(id.includes("gpt-5") ? [/max_completion_tokens/, /responses/].map((words) => expect.stringMatching(words)) : []);
+    expect(refusals).toEqual(
+      id.includes("gpt-5") ? [/max_completion_tokens/, /responses/].map((words) => expect.stringMatching(words)) : [],
+    );
   },
 );
 

@@ -13,7 +13,9 @@ const cached = { prompt_tokens_details: { cached_tokens: 600 } };
 
 /** All that precedes a message, without the marks for the cache, which move. */
 const shownBefore = ({ system, tools, messages }, index) =>
-  JSON.stringify([system, tools, messages.slice(0, index)], (key, value) => (key === "cache_control" ? undefined : value));
+  JSON.stringify([system, tools, messages.slice(0, index)], (key, value) =>
+    key === "cache_control" ? undefined : value,
+  );
 
 const thinking = (id) => [
   { type: "thinking", thinking: "", signature: `signed ${id}` },
@@ -52,16 +54,24 @@ export const STRICT_PROVIDERS = {
       if (body.max_tokens)
         return refusal("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", "max_tokens");
       if (path.endsWith("/completions")) {
-        const words = "Function tools with reasoning_effort are not supported in /v1/chat/completions. Use /v1/responses.";
+        const words =
+          "Function tools with reasoning_effort are not supported in /v1/chat/completions. Use /v1/responses.";
         return body.tools && refusal(words, "reasoning_effort");
       }
-      if (body.store !== false || !body.include.includes("reasoning.encrypted_content") || body.reasoning.effort !== "low")
+      if (
+        body.store !== false ||
+        !body.include.includes("reasoning.encrypted_content") ||
+        body.reasoning.effort !== "low"
+      )
         return refusal("The test asked for low effort, and stores nothing.");
       if (body.tools.some(({ strict }) => strict !== false)) return refusal("Invalid schema: 'required' lacks a key.");
       for (const { type, call_id } of body.input) {
         const hasReasoning = body.input.some((item) => item.encrypted_content === `hidden ${call_id}`);
         if (type === "function_call" && !call_id.endsWith("b") && !hasReasoning)
-          return refusal("An item of type 'function_call' was provided without its required 'reasoning' item.", "input");
+          return refusal(
+            "An item of type 'function_call' was provided without its required 'reasoning' item.",
+            "input",
+          );
       }
     },
     reply: (id, { path }) => ({
@@ -75,11 +85,19 @@ export const STRICT_PROVIDERS = {
   "google/gemini-3.8-flash": {
     tooLong: {
       status: 400,
-      body: [{ error: { code: 400, message: "The input token count (2000000) exceeds the maximum number of tokens allowed." } }],
+      body: [
+        {
+          error: {
+            code: 400,
+            message: "The input token count (2000000) exceeds the maximum number of tokens allowed.",
+          },
+        },
+      ],
     },
     refuse(entry) {
       const signed = ({ tool_calls: [first, ...rest] }) =>
-        first.extra_content?.google.thought_signature === `signed ${first.id}` && !rest.some((call) => call.extra_content);
+        first.extra_content?.google.thought_signature === `signed ${first.id}` &&
+        !rest.some((call) => call.extra_content);
       if (!assistants(entry).every(signed)) return refusal("Function call is missing a thought_signature.");
     },
     reply: (id) => ({
@@ -103,7 +121,9 @@ export const STRICT_PROVIDERS = {
   "openrouter/moonshotai/kimi-k3": {
     tooLong: {
       status: 400,
-      body: { error: { message: "Provider returned error", metadata: { raw: "Your request exceeded model token limit" } } },
+      body: {
+        error: { message: "Provider returned error", metadata: { raw: "Your request exceeded model token limit" } },
+      },
     },
     refuse(entry) {
       const isWhole = (message) => isDeepStrictEqual(message.reasoning_details, details(message.tool_calls[0].id));
@@ -113,7 +133,12 @@ export const STRICT_PROVIDERS = {
       wireUsage: { ...chatUsage, ...cached },
       events: (events) => {
         const [{ signature, text, ...block }, encrypted] = details(id);
-        const pieces = [{ ...block, text: "Th" }, { ...block, text: text.slice(2) }, { ...block, signature }, encrypted];
+        const pieces = [
+          { ...block, text: "Th" },
+          { ...block, text: text.slice(2) },
+          { ...block, signature },
+          encrypted,
+        ];
         const chunks = pieces.map((piece) => ({ choices: [{ index: 0, delta: { reasoning_details: [piece] } }] }));
         return [(response) => response.write(": OPENROUTER PROCESSING\n\n"), ...chunks, ...events];
       },

@@ -1,5 +1,6 @@
 // No test may reach a real provider or database through the developer's own settings.
-const AMBIENT = /^(ANTHROPIC|OPENAI|GEMINI|GOOGLE|OPENROUTER|CLAUDE|CODEX|LANGCHAIN|LANGSMITH|AI_GATEWAY|DOCKER_|PG|META_HARNESS_(?!TEST_))/;
+const AMBIENT =
+  /^(ANTHROPIC|OPENAI|GEMINI|GOOGLE|OPENROUTER|CLAUDE|CODEX|LANGCHAIN|LANGSMITH|AI_GATEWAY|DOCKER_|PG|META_HARNESS_(?!TEST_))/;
 
 for (const name of Object.keys(process.env)) {
   if (AMBIENT.test(name) || name.startsWith("npm_")) delete process.env[name];

@@ -10,7 +10,10 @@ export const solveCommand = new Command("solve")
   .option("--harness <harness>", "a path or RUN/NAME (default: the starting harness)")
   .option("--test <command>", "the tests that the agent's work must pass")
   .option("--test-timeout <seconds>", "the limit for one run of them (default: 60)", wholeNumber(1, 86_400))
-  .option("--model <model>", "PROVIDER/ID, such as anthropic/ID or openai/ID, or scripted, which knows only the fixture tasks")
+  .option(
+    "--model <model>",
+    "PROVIDER/ID, such as anthropic/ID or openai/ID, or scripted, which knows only the fixture tasks",
+  )
   .option("--base-url <url>", "the model's server")
   .option("--price <in,out>", "US dollars for a million input and output tokens")
   .option("--reasoning-effort <effort>", "how hard the model thinks, such as low or high")

@@ -18,7 +18,13 @@ const ROLES = new Map<unknown, Turn["role"]>([
 ]);
 const LIMIT_FIELDS = ["max_tokens", "max_completion_tokens", "n_predict"];
 /** What servers add to a message or a tool call, and want back with it. */
-export const ATTACHED_FIELDS = ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content"];
+export const ATTACHED_FIELDS = [
+  "reasoning_content",
+  "reasoning",
+  "reasoning_details",
+  "thinking_blocks",
+  "extra_content",
+];
 
 /** Mistral puts reasoning among the parts of the content. */
 const answerIn = (content: unknown): string =>
