@@ -97,8 +97,8 @@ async function callProvider(
       const isRefusal = fault.kind === "setup" || fault.kind === "unplaced";
       if (isRefusal && api === APIS.chat && /v1\/responses/.test(fault.message)) server.wantsResponses = true;
       else if (isRefusal && streams && /\bstream(ing|_options)?\b/i.test(fault.message)) server.streams = false;
-      else return onFault?.(fault);
-      throw new CallAnotherWay();
+      if (server.wantsResponses !== wantsResponses || server.streams !== streams) throw new CallAnotherWay();
+      onFault?.(fault);
     };
     const streaming = streams && {
       stream: true,
