@@ -1,12 +1,20 @@
 import type { Builtin } from "../runtime/workflow.ts";
 
+async function withMocks(load: () => Promise<object>): Promise<object> {
+  (await import("../demo/mock-search.ts")).addMocks();
+  return load();
+}
+
 export const BUILTINS: readonly Builtin[] = [
-  {
-    name: "search",
-    version: 1,
-    load: async () => (await import("../search/graph.ts")).searchGraph,
-    checkState: async (state) => (await import("../search/route.ts")).checkSearchState(state),
-  },
+  ...["search", "refine"].map(
+    (name): Builtin => ({
+      name,
+      version: 1,
+      load: () => withMocks(async () => (await import("../search/graph.ts")).searchGraph),
+      checkState: async (state, context) => (await import("./loop.ts")).checkSearchState(state, context),
+    }),
+  ),
+  { name: "proposal", version: 1, load: () => withMocks(async () => (await import("../search/propose.ts")).proposal) },
   { name: "benchmark", version: 1, load: async () => (await import("../benchmark/benchmark.ts")).benchmark },
   // Each second name is that of the same workflow in format version 1, whose branches still run.
   ...["trial", "harbor-trial"].map((name) => ({
@@ -21,6 +29,5 @@ export const BUILTINS: readonly Builtin[] = [
   })),
   { name: "tasks-check", version: 1, load: async () => (await import("../benchmark/check-tasks.ts")).checkTasks },
   { name: "gate", version: 1, load: async () => (await import("../gate/gate.ts")).gate },
-  { name: "refine", version: 1, load: async () => (await import("../search/refine/graph.ts")).refineGraph },
   { name: "solve", version: 1, load: async () => (await import("../agent/solve.ts")).solveGraph },
 ];

@@ -5,7 +5,7 @@ import type { Field, Fields, SpecOf } from "./spec.ts";
 /** A list may be given as its one item, and a share of the tasks as a number. */
 const text = z.union([z.string(), z.number().transform(String)]);
 
-function shapeOfField(field: Field): z.ZodType {
+export function shapeOfField(field: Field): z.ZodType {
   switch (field.type) {
     case "text":
       return text;

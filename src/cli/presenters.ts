@@ -8,5 +8,5 @@ export const PRESENTERS: Record<string, () => Promise<Presenter>> = {
   "harbor-trial": async () => (await import("./presenters/evaluate.ts")).trialPresenter,
   "tasks-check": async () => (await import("./presenters/evaluate.ts")).checkPresenter,
   solve: async () => (await import("./presenters/solve.ts")).solvePresenter,
-  refine: async () => (await import("./presenters/refine.ts")).refinePresenter,
+  refine: async () => (await import("./presenters/search.ts")).searchPresenter,
 };

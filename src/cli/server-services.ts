@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
+import type { LoopSpec } from "../api/loop-spec.ts";
 import { InputError, messageOf } from "../base/errors.ts";
-import type { SearchOptions } from "../search/start.ts";
 import type { Services } from "../server/services.ts";
 import { type Launch, StandIns } from "../server/stand-ins.ts";
 import { Workloads } from "../server/workloads.ts";
@@ -11,7 +11,7 @@ import { loopCommand } from "./commands/loop.ts";
 import { applyConfig } from "./config-flags.ts";
 
 /** What `loop` would run with no flag typed, so that a served search is the project's own. */
-function searchDefaults(cli: Cli): SearchOptions {
+function searchDefaults(cli: Cli): LoopSpec {
   for (const option of loopCommand.options) {
     const text = option.envVar && process.env[option.envVar];
     if (!text) continue;
@@ -22,7 +22,8 @@ function searchDefaults(cli: Cli): SearchOptions {
     }
   }
   applyConfig(loopCommand.parent as Command, loopCommand, cli.config);
-  return loopCommand.opts<SearchOptions>();
+  const { plan: _, ...spec } = loopCommand.opts();
+  return spec;
 }
 
 const launcherFor =

@@ -1,4 +1,5 @@
 import { InputError } from "../base/errors.ts";
+import type { BlobReader } from "../store/blobs.ts";
 import type { StateTree } from "../store/values/state-tree.ts";
 import type { BranchContext } from "./branch-context.ts";
 
@@ -71,6 +72,12 @@ export const builtinName = <Input, Result>(builtin: string): BuiltinName<Input, 
 /** A child's id or key. One that `spawn` gave knows the type of the child's result. */
 export type ChildId<Result = unknown> = string & { readonly [TYPES]?: Result };
 
+/** Of the run whose state is being changed. */
+export interface StateContext {
+  blobs: BlobReader;
+  maxCostUsd: number | null;
+}
+
 /** A workflow that ships with the product. Raise `version` when stored branches could not run on the new code. */
 export interface Builtin {
   name: string;
@@ -78,5 +85,5 @@ export interface Builtin {
   /** Gives a `Workflow` or a LangGraph graph. Import it here, so that a worker loads only what it runs. */
   load(): Promise<object>;
   /** Throws an `InputError` if a fork or resume has changed the state to one that cannot run. */
-  checkState?(state: Record<string, unknown>): Promise<void>;
+  checkState?(state: Record<string, unknown>, context: StateContext): Promise<void>;
 }

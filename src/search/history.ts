@@ -1,8 +1,8 @@
 // The files that tell a search's story so far. The proposer's folder and `runs/<name>/` both hold them, so nothing
 // here may read the held-out tasks, a look or what was promoted.
 import { toJson } from "../store/wire.ts";
-import { actualDelta, type Candidate, isScored } from "./candidate.ts";
-import { dominates, frontierOf, meanTokens, ranked } from "./frontier.ts";
+import { actualDelta, type Candidate, outcomeOf } from "./candidate.ts";
+import { dominatorsOf, frontierOf, meanTokens, ranked } from "./frontier.ts";
 import type { SearchState, Session } from "./state.ts";
 
 export type History = Pick<SearchState, "candidates" | "sessions">;
@@ -11,12 +11,6 @@ export type History = Pick<SearchState, "candidates" | "sessions">;
 export type HistoryFile = string | { tree: string };
 
 export const jsonFile = (value: unknown): string => `${toJson(value, 2)}\n`;
-
-function outcomeOf(candidate: Candidate, delta: number | null): string {
-  if (!candidate.score) return "failed";
-  if (candidate.parent === null) return "baseline";
-  return delta !== null && delta > 0 ? "improved" : "no_improvement";
-}
 
 const proposerColumns = (session: Session | undefined): object | null =>
   session
@@ -32,16 +26,19 @@ function summaryRows({ candidates, sessions }: History): { iteration: number }[]
       ...{ iteration, candidate: name, parent, harness, hypothesis, changes, predicted_delta, delta },
       outcome: outcomeOf(candidate, delta),
       problem,
+      score: score?.score ?? null,
+      metrics: score?.metrics ?? null,
       accuracy: score?.accuracy ?? null,
+      tasks: score?.tasks.length ?? null,
       unscored: score?.unscored ?? null,
       tokens: score?.tokens ?? null,
       cost_usd: score?.cost_usd ?? null,
       duration_ms: score?.duration_ms ?? null,
       fixture: score?.fixture ?? null,
-      proposer: proposerColumns(sessions.find((session) => parent !== null && session.iteration === iteration)),
+      proposer: proposerColumns(sessions.findLast((session) => parent !== null && session.iteration === iteration)),
     };
   });
-  const barren = sessions
+  const barren = [...new Map(sessions.map((session) => [session.iteration, session])).values()]
     .filter(({ iteration, problem }) => problem && !candidates.some((c) => c.iteration === iteration && c.parent))
     .map((session) => ({
       iteration: session.iteration,
@@ -64,26 +61,30 @@ function frontierFile({ candidates }: History): object {
     candidates: order.map((candidate) => ({
       name: candidate.name,
       harness: candidate.harness,
+      score: candidate.score.score,
+      metrics: candidate.score.metrics,
       accuracy: candidate.score.accuracy,
       unscored: candidate.score.unscored,
       avg_tokens: Math.round(meanTokens(candidate.score)),
-      dominated_by: order.filter((other) => dominates(other, candidate)).map(({ name }) => name),
+      dominated_by: dominatorsOf(candidate, candidates),
     })),
     per_task: Object.fromEntries(
-      best_by_task.map(({ task, candidate, pass_rate }) => [task, { best_candidate: candidate, pass_rate }]),
+      best_by_task.map(({ task, candidate, ...best }) => [task, { best_candidate: candidate, ...best }]),
     ),
   };
 }
 
 function candidateFiles(candidate: Candidate): [string, HistoryFile][] {
   const { name, iteration, parent, harness, problem } = candidate;
-  const { traces, ...score } = isScored(candidate) ? candidate.score : { traces: null };
+  const { traces = null, trials = null, ...score } = candidate.score ?? {};
   const files: [string, HistoryFile | null][] = [
-    ["source", harness === null ? null : { tree: harness }],
-    ["traces", traces === null ? null : { tree: traces }],
-    ["eval-result.json", jsonFile({ candidate: name, iteration, parent, harness, problem, ...score })],
+    // First, since the others lie inside it.
+    ["", trials === null ? null : { tree: trials }],
+    ["/source", harness === null ? null : { tree: harness }],
+    ["/traces", traces === null ? null : { tree: traces }],
+    ["/eval-result.json", jsonFile({ candidate: name, iteration, parent, harness, problem, ...score })],
   ];
-  return files.flatMap(([path, file]) => (file === null ? [] : [[`candidates/${name}/${path}`, file]]));
+  return files.flatMap(([path, file]) => (file === null ? [] : [[`candidates/${name}${path}`, file]]));
 }
 
 /** By path. The summary and the frontier come last, so that a reader of a folder finds all that they name. */

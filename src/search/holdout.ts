@@ -1,17 +1,18 @@
+// Parts the search tasks from the held-out ones.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "../base/errors.ts";
-import { hashOf } from "../base/hash.ts";
 import { loadTasks } from "../benchmark/prepare.ts";
 import type { EvaluationSettings } from "../benchmark/settings.ts";
-import { fixtureTasksPath } from "../evaluators/builtin/index.ts";
 import type { Preparation } from "../evaluators/evaluator.ts";
+import { evaluatorOf } from "../evaluators/index.ts";
 import { planGate } from "../gate/plan.ts";
-import type { BlobReader } from "../store/blobs.ts";
-import { readTask, type Task } from "../tasks/task.ts";
-import type { Holdout } from "./settings.ts";
+import { plural } from "../gate/words.ts";
+import { draw } from "../tasks/draw.ts";
+import type { Task } from "../tasks/task.ts";
+import type { Holdout } from "./state.ts";
 
-export interface HoldoutOptions {
+interface HoldoutRequest {
   tasks?: string;
   /** A path, or a share of the tasks: `0.3` or `30%`. */
   holdout?: string;
@@ -21,6 +22,8 @@ export interface HoldoutOptions {
   looks?: number;
 }
 
+type Identities = Map<Task, string>;
+
 function shareIn(text: string): number | undefined {
   const [, number, percent] = /^\s*(-?\d*\.?\d+)\s*(%?)\s*$/.exec(text) ?? [];
   if (number === undefined || existsSync(text)) return undefined;
@@ -29,34 +32,36 @@ function shareIn(text: string): number | undefined {
   throw new InputError("bad_holdout", `--holdout ${text} is no share between 0 and 1, such as 0.5, and no path.`);
 }
 
-/** By the hash of seed and id, so that every run, on any machine, holds out the same tasks. */
-function splitOff(tasks: readonly Task[], share: number, seed: number): Task[] {
-  const drawn = tasks.map(({ id }) => `${hashOf(`${seed} ${id}`)}${id}`).sort();
-  const chosen = new Set(drawn.slice(0, Math.round(share * tasks.length)).map((key) => key.slice(64)));
-  if (chosen.size < tasks.length) return tasks.filter(({ id }) => chosen.has(id));
-  throw new InputError("bad_holdout", `Holding out ${share} of ${tasks.length} tasks leaves none to search on.`);
-}
-
-/** A task is the same task under another id if it asks the same of the same files. */
-async function marksOf(blobs: BlobReader, task: Task, { evaluator }: EvaluationSettings): Promise<string[]> {
-  const marks = [`id ${task.id}`, `hash ${task.hash}`];
-  if (task.harbor || evaluator.kind !== "builtin") return marks;
-  const { instruction, workspace } = await readTask(blobs, task);
-  return [...marks, `content ${workspace} ${instruction.replace(/\s+/g, " ").trim()}`];
-}
-
-async function refuseOverlap(
-  blobs: BlobReader,
-  evaluation: EvaluationSettings,
-  searched: readonly Task[],
-  heldOut: readonly Task[],
-): Promise<void> {
-  const owners = new Map<string, string>();
-  for (const task of searched) {
-    for (const mark of await marksOf(blobs, task, evaluation)) owners.set(mark, task.id);
+/** Tasks that are one problem under several ids go to one side together. */
+function splitOff(identities: Identities, share: number, seed: number): Task[] {
+  const firsts = new Map<string, { id: string; identity: string }>();
+  for (const [{ id }, identity] of identities) {
+    if (id <= (firsts.get(identity)?.id ?? id)) firsts.set(identity, { id, identity });
   }
-  for (const task of heldOut) {
-    const twin = (await marksOf(blobs, task, evaluation)).map((mark) => owners.get(mark)).find(Boolean);
+  const drawn = new Set(
+    draw([...firsts.values()], Math.round(share * firsts.size), String(seed)).map(({ identity }) => identity),
+  );
+  if (drawn.size < firsts.size) return [...identities].flatMap(([task, identity]) => (drawn.has(identity) ? task : []));
+  throw new InputError(
+    "bad_holdout",
+    `Holding out ${share} of ${plural(firsts.size, "different task")} leaves none to search on.`,
+  );
+}
+
+function refuseOverlap(searched: Identities, heldOut: Identities): void {
+  // Two files of rows may well both number theirs from 1.
+  const marksOf = (task: Task, identity: string): string[] => [
+    identity,
+    task.hash,
+    ...(task.row ? [] : [`id ${task.id}`]),
+  ];
+  const owners = new Map(
+    [...searched].flatMap(([task, identity]) => marksOf(task, identity).map((mark) => [mark, task.id])),
+  );
+  for (const [task, identity] of heldOut) {
+    const twin = marksOf(task, identity)
+      .map((mark) => owners.get(mark))
+      .find(Boolean);
     if (twin === undefined) continue;
     const alias = twin === task.id ? "" : ` (as "${twin}")`;
     throw new InputError(
@@ -67,28 +72,34 @@ async function refuseOverlap(
   }
 }
 
-/** Parts the search tasks from the held-out ones, and fixes the gate's plan. Throws `InputError`. */
+/** It also fixes the gate's plan. Throws `InputError`. */
 export async function resolveHoldout(
-  options: HoldoutOptions,
+  request: HoldoutRequest,
   loaded: Task[],
   evaluation: EvaluationSettings,
   context: Preparation,
 ): Promise<{ tasks: Task[]; holdout: Holdout | null }> {
-  if (options.holdout === undefined) return { tasks: loaded, holdout: null };
-  const share = shareIn(options.holdout);
-  const split = share === undefined ? null : { share, seed: options.holdoutSeed ?? 0 };
-  const heldOut = split
-    ? splitOff(loaded, split.share, split.seed)
-    : await loadTasks({ path: options.holdout }, evaluation, context);
-  const tasks = split ? loaded.filter((task) => !heldOut.includes(task)) : loaded;
-  await refuseOverlap(context.blobs, evaluation, tasks, heldOut);
+  if (request.holdout === undefined) return { tasks: loaded, holdout: null };
+  const evaluator = evaluatorOf(evaluation);
+  async function identitiesOf(tasks: readonly Task[]): Promise<Identities> {
+    const identities: Identities = new Map();
+    for (const task of tasks)
+      identities.set(task, (await evaluator.describeTask(context.blobs, task, evaluation)).identity);
+    return identities;
+  }
 
-  const bundled = evaluation.evaluator.kind === "builtin" ? fixtureTasksPath("search") : undefined;
-  const source = split ? (options.tasks ?? bundled) : options.holdout;
-  const { alpha, looks, gateTrials = evaluation.trials } = options;
+  const share = shareIn(request.holdout);
+  const split = share === undefined ? null : { share, seed: request.holdoutSeed ?? 0 };
+  const identities = await identitiesOf(loaded);
+  const heldOut = split
+    ? splitOff(identities, split.share, split.seed)
+    : await loadTasks({ path: request.holdout }, evaluation, context);
+  if (split) for (const task of heldOut) identities.delete(task);
+  else refuseOverlap(identities, await identitiesOf(heldOut));
+
+  const source = split ? (request.tasks ?? evaluator.defaultTasksPath?.()) : request.holdout;
+  const { alpha, looks, gateTrials = evaluation.trials } = request;
   const plan = planGate({ tasks: heldOut.length, trials: gateTrials, alpha, looks });
-  return {
-    tasks,
-    holdout: { tasks: heldOut, plan, split, paths: source && existsSync(source) ? [resolve(source)] : [] },
-  };
+  const paths = source && existsSync(source) ? [resolve(source)] : [];
+  return { tasks: [...identities.keys()], holdout: { tasks: heldOut, plan, split, paths } };
 }

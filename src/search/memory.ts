@@ -1,4 +1,8 @@
+import { hashOf } from "../base/hash.ts";
+import { hostBranch } from "../runtime/branch-context.ts";
 import type { Reader } from "../runtime/client-api.ts";
+import type { Task } from "../tasks/task.ts";
+import { deltaText, type ScoredCandidate } from "./candidate.ts";
 
 export const MEMORY_NAMESPACE = ["meta-harness", "memory"] as const;
 
@@ -7,7 +11,7 @@ export interface Memory {
   text: string;
   /** Null for a note. */
   run_id: string | null;
-  /** The score came from a stand-in. */
+  /** The score came from a fixture. */
   fixture: boolean;
   /** The tasks whose traces its proposer read. A search that holds one of them out is not shown it. */
   task_ids: string[];
@@ -16,6 +20,22 @@ export interface Memory {
 export interface StoredMemory extends Memory {
   id: string;
   created_at: number;
+}
+
+/** Inside a node. */
+export async function remember(candidate: ScoredCandidate, delta: number, tasks: readonly Task[]): Promise<void> {
+  const host = hostBranch();
+  const { name, hypothesis, changes, harness, score } = candidate;
+  const run = await host.reader.run(host.runId);
+  const marks = [score.partial && " (stopped early)", score.fixture && " (fixture)"].filter(Boolean).join("");
+  const result = `${deltaText(delta, score)} on ${score.tasks.length} search tasks with ${score.model}${marks}`;
+  const memory: Memory = {
+    text: `${run.name}/${name}: ${hypothesis} ${changes} Observed: ${result}.`,
+    run_id: host.runId,
+    fixture: score.fixture,
+    task_ids: tasks.map(({ id }) => id),
+  };
+  await host.putItem(MEMORY_NAMESPACE, hashOf(`${host.runId} ${harness} ${score.model}`).slice(0, 12), memory);
 }
 
 /** Newest first. */

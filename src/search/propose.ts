@@ -1,37 +1,26 @@
-import { readFile } from "node:fs/promises";
-import { assetPath } from "../base/assets.ts";
+// One proposal: the proposer's folder and prompt are made from the state, and what it hands in becomes candidates.
 import { withoutSecrets } from "../base/secrets.ts";
-import type { EvaluationSettings } from "../benchmark/settings.ts";
-import { runMock } from "../demo/mock-proposer.ts";
+import { isPassRate } from "../benchmark/score.ts";
+import { evaluatorOf } from "../evaluators/index.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
+import { builtinName, defineWorkflow } from "../runtime/workflow.ts";
 import { buildTree, EMPTY_TREE, type FileSpec, readTreeFile } from "../workspace/tree.ts";
 import { ancestorsOf, type Candidate, type ScoredCandidate } from "./candidate.ts";
 import { ranked } from "./frontier.ts";
-import { type History, historyFiles } from "./history.ts";
+import { historyFiles } from "./history.ts";
 import { takeCandidates } from "./manifest.ts";
 import { recall } from "./memory.ts";
-import { MEMORY_FILE, promptFor, REFERENCE_FILE } from "./prompt.ts";
-import { type Attempt, PROPOSALS_FOLDER, REPORT_FILE } from "./proposers/attempt.ts";
-import { runModel } from "./proposers/model.ts";
-import { runOutside } from "./proposers/outside.ts";
-import type { ProposerSettings } from "./proposers/settings.ts";
-import type { Holdout } from "./settings.ts";
-import type { Session } from "./state.ts";
+import { MEMORY_FILE, promptFor } from "./prompt.ts";
+import { proposerOf } from "./proposers/index.ts";
+import { type Brief, PROPOSALS_FOLDER, REPORT_FILE } from "./proposers/proposer.ts";
+import { evidenceFor, hintFor } from "./refine/diagnose.ts";
+import type { ProposerSettings, SearchSettings, SearchState, Session } from "./state.ts";
 
 const MAX_REPORT_CHARACTERS = 20_000;
 
-/** Every tree that it names is in the run's blobs. At least one of the candidates has a score. */
-export interface ProposalRequest extends History {
+interface ProposalRequest {
   proposer: ProposerSettings;
-  evaluation: EvaluationSettings;
-  /** Used only to keep them from the proposer. */
-  holdout: Pick<Holdout, "tasks" | "paths"> | null;
-  /** The starting harness. The proposer is pointed at the best of it and its descendants. */
-  harness: string;
-  iteration: number;
-  hint: string;
-  /** More files for the proposer's folder, by path. */
-  evidence?: Record<string, string>;
+  brief: Brief;
 }
 
 export interface Proposal {
@@ -40,64 +29,81 @@ export interface Proposal {
   session: Session;
 }
 
-async function proposerFolder(request: ProposalRequest, parent: ScoredCandidate): Promise<string> {
-  const { blobs, reader, runId } = hostBranch();
-  const heldOutIds = request.holdout?.tasks.map(({ id }) => id) ?? [];
-  const files = new Map<string, FileSpec>([...historyFiles(request), ...Object.entries(request.evidence ?? {})]);
-  files.set(MEMORY_FILE, await recall(reader, { runId, fixture: parent.score.fixture, heldOutIds }));
-  files.set(PROPOSALS_FOLDER, { tree: EMPTY_TREE });
-  if (request.evaluation.evaluator.kind === "builtin") {
-    files.set(REFERENCE_FILE, await readFile(assetPath("fixtures", REFERENCE_FILE)));
-  }
-  return buildTree(blobs, files);
+/** An iteration that is tried again gets a key of its own, or it would find its failed child. */
+export function proposalKey(iteration: number, { sessions }: SearchState): string {
+  const earlier = sessions.filter((session) => session.iteration === iteration).length;
+  return `${iteration}:propose${earlier > 0 ? `:${earlier + 1}` : ""}`;
 }
 
-async function attempt(
-  key: string,
-  request: ProposalRequest,
-  parent: ScoredCandidate,
-  prompt: string,
-): Promise<Attempt> {
-  const { proposer, iteration, sessions } = request;
-  if (proposer.kind === "mock") return runMock(hostBranch().blobs, { ...request, parent });
-  const common = {
-    folder: await proposerFolder(request, parent),
-    prompt,
-    heldOutPaths: request.holdout?.paths ?? null,
-  };
-  if (proposer.kind === "model") return runModel(key, { ...common, ...proposer, sandbox: request.evaluation.sandbox });
-  // Never zero, which would fit under a cap that is already reached.
-  const likelySpend = {
-    costUsd: Math.max(1e-6, ...sessions.map((session) => session.cost_usd ?? 0)),
-    tokens: Math.max(1, ...sessions.map((session) => session.tokens ?? 0)),
-  };
-  return runOutside({ ...common, proposer, iteration, likelySpend });
-}
-
-/**
- * Runs the proposer once, inside a step or node; `key` names its child branch, if it needs one. Let the step end
- * before anything else can suspend it, or an outside proposer would be paid for twice.
- */
-export async function propose(key: string, request: ProposalRequest): Promise<Proposal> {
-  const host = hostBranch();
-  const { iteration, proposer } = request;
+/** Those of the starting harness's line that are worth building on, the one to suggest first. */
+function parentsFor({ candidates, harness }: SearchState): ScoredCandidate[] {
   const descends = (candidate: Candidate): boolean =>
-    [candidate, ...ancestorsOf(candidate, request.candidates)].some(({ harness }) => harness === request.harness);
-  const [parent] = ranked(request.candidates.filter(descends));
-  if (!parent) throw new Error("A proposer needs a scored candidate to start from.");
-  const foreign = request.evaluation.evaluator.kind !== "builtin";
-  const evidence = Object.keys(request.evidence ?? {});
-  const prompt = promptFor({ ...request, skill: proposer.skill, parent, foreign, evidence });
+    [candidate, ...ancestorsOf(candidate, candidates)].some((one) => one.harness === harness);
+  return ranked(candidates).filter(descends).slice(0, 1);
+}
 
+export async function requestFor(
+  iteration: number,
+  state: SearchState,
+  settings: SearchSettings,
+): Promise<ProposalRequest> {
+  const { blobs, reader, runId } = hostBranch();
+  const { evaluation, holdout, proposer, editable } = settings;
+  const { diagnosis, sessions } = state;
+  const parents = parentsFor(state);
+  const parent = parents[0] as ScoredCandidate;
+  const guide = await evaluatorOf(evaluation).guide(evaluation);
+  const evidence = diagnosis ? await evidenceFor(reader, diagnosis, settings) : {};
+  const hint = [diagnosis && hintFor(diagnosis), String(state.hint ?? "").trim()].filter(Boolean).join("\n\n");
+  const heldOutIds = holdout?.tasks.map(({ id }) => id) ?? [];
+  const files = new Map<string, FileSpec>([
+    ...historyFiles(state),
+    ...Object.entries({ ...guide.files, ...evidence }),
+    [MEMORY_FILE, await recall(reader, { runId, fixture: parent.score.fixture, heldOutIds })],
+    [PROPOSALS_FOLDER, { tree: EMPTY_TREE }],
+  ]);
+  const siblings = state.underway.filter(({ stage }) => stage === "propose").length;
+  const facts = { iteration, hint, editable, siblings };
+  const brief: Brief = {
+    ...facts,
+    key: proposalKey(iteration, state),
+    folder: await buildTree(blobs, files),
+    prompt: promptFor(state, {
+      ...facts,
+      skill: proposer.skill,
+      parents,
+      guide: guide.text,
+      evidence: Object.keys(evidence),
+    }),
+    parent: { name: parent.name, harness: parent.harness, passFail: isPassRate(parent.score) },
+    earlier: [...state.candidates, ...state.pending].map(({ name, harness, hypothesis, problem }) => ({
+      name,
+      harness,
+      hypothesis,
+      problem,
+    })),
+    heldOutPaths: holdout?.paths ?? null,
+    // Never zero, which would fit under a cap that is already reached.
+    likelySpend: {
+      costUsd: Math.max(1e-6, ...sessions.map((session) => session.cost_usd ?? 0)),
+      tokens: Math.max(1, ...sessions.map((session) => session.tokens ?? 0)),
+    },
+  };
+  return { proposer, brief };
+}
+
+/** Inside a step or node. Let it end before anything else can suspend it, or the proposer would be paid twice. */
+export async function propose({ proposer, brief }: ProposalRequest): Promise<Proposal> {
+  const host = hostBranch();
+  const { iteration } = brief;
   host.progress(`iteration ${iteration}: the ${proposer.kind} proposer is at work`);
-  const { left, refusal, transcript, ...measured } = await attempt(key, request, parent, prompt);
-  if (refusal) {
-    const [reason, said] = refusal;
-    await host.pause(reason, `The proposer was turned away: ${withoutSecrets(said).slice(0, 300)}`);
-  }
+  const attempt = await proposerOf(proposer).propose(brief, proposer);
+  const { left, refusal, prompt = brief.prompt, transcript = "", ...measured } = attempt;
+  if (refusal)
+    await host.pause(refusal[0], `The proposer was turned away: ${withoutSecrets(refusal[1]).slice(0, 300)}`);
 
-  const intake = { blobs: host.blobs, iteration, candidates: request.candidates, parent, foreign };
-  const { candidates, problem } = "tree" in left ? await takeCandidates(left, intake) : { candidates: [], ...left };
+  const { candidates, problem } =
+    "tree" in left ? await takeCandidates(left, host.blobs, brief) : { candidates: [], ...left };
   const written = "tree" in left ? await readTreeFile(left.blobs, left.tree, REPORT_FILE) : undefined;
   const report = written?.toString() ?? `${problem ?? candidates.map(({ hypothesis }) => hypothesis).join("\n\n")}\n`;
   const record = await buildTree(host.blobs, {
@@ -105,5 +111,16 @@ export async function propose(key: string, request: ProposalRequest): Promise<Pr
     "transcript.log": withoutSecrets(transcript),
     [REPORT_FILE]: withoutSecrets(report).slice(0, MAX_REPORT_CHARACTERS),
   });
-  return { candidates, session: { iteration, problem: problem && withoutSecrets(problem), record, ...measured } };
+  const unknown = { duration_ms: null, turns: null, tokens: null, cost_usd: null, isolated: false };
+  return {
+    candidates,
+    session: { iteration, problem: problem && withoutSecrets(problem), record, ...unknown, ...measured },
+  };
 }
+
+/** A proposal on a branch of its own, so that several can be written while trials run. */
+export const PROPOSAL = builtinName<ProposalRequest, Proposal>("proposal");
+
+export const proposal = defineWorkflow((request: ProposalRequest, context) =>
+  context.step("propose", () => propose(request)),
+);

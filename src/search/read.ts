@@ -1,13 +1,16 @@
 import { InputError } from "../base/errors.ts";
+import { parseExactJson } from "../base/json.ts";
 import type { Reader } from "../runtime/client-api.ts";
+import type { BlobReader } from "../store/blobs.ts";
 import type { BranchSummary } from "../store/records.ts";
 import { BEST, type Candidate } from "./candidate.ts";
-import { hasSearchState, type SearchState } from "./state.ts";
+import { upgradeSettings, upgradeState } from "./migrate.ts";
+import { hasSearchState, type SearchSettings, type SearchState } from "./state.ts";
 
 /** One line of a search, the main one or a fork, as last committed. */
 export interface Search extends SearchState {
   branch: BranchSummary;
-  /** Some score came from a stand-in, so none is to be quoted as a measurement. */
+  /** Some score came from a fixture, so none is to be quoted as a measurement. */
   fixture: boolean;
 }
 
@@ -18,8 +21,30 @@ export async function readSearch(reader: Reader, reference: string): Promise<Sea
   const checkpoint = branch.headCheckpointId ?? branch.parentCheckpointId;
   const committed = checkpoint ? (await reader.show(checkpoint)).state : {};
   // A graph's first checkpoint comes before its input is applied.
-  const state = ("candidates" in committed ? committed : await reader.input(branch.branchId)) as SearchState;
+  const state = upgradeState(
+    ("candidates" in committed ? committed : await reader.input(branch.branchId)) as SearchState,
+  );
   return { ...state, branch, fixture: state.candidates.some(({ score }) => score?.fixture) };
+}
+
+let lastRead: { hash: string; settings: SearchSettings } | undefined;
+
+/** They hold every task and each node reads them, so the last ones read are kept. */
+export async function storedSettings(blobs: BlobReader, hash: string): Promise<SearchSettings> {
+  if (lastRead?.hash === hash) return lastRead.settings;
+  const settings = upgradeSettings(parseExactJson(String((await blobs.get([hash]))[0])) as SearchSettings);
+  lastRead = { hash, settings };
+  return settings;
+}
+
+/** The stored settings, with the `model` and `trials` of this line of the search. */
+export async function settingsOf(blobs: BlobReader, state: SearchState): Promise<SearchSettings> {
+  const settings = await storedSettings(blobs, state.settings);
+  const first = settings.evaluation.model;
+  const sameProvider = first.id.split("/")[0] === state.model.split("/")[0];
+  const model =
+    first.id === state.model ? first : { id: state.model, baseUrl: sameProvider ? first.baseUrl : undefined };
+  return { ...settings, evaluation: { ...settings.evaluation, model, trials: state.trials } };
 }
 
 /** The main line of a run, then each of its forks. */

@@ -1,33 +1,12 @@
-import { InputError } from "../base/errors.ts";
-import { isFixtureModel, providerOf } from "../model/spec.ts";
-import { BASELINE, type Candidate, isScored, type ScoredCandidate, unusedName } from "./candidate.ts";
+// Where a search goes next. It reads the state alone, so that a fork's changes take effect.
+import { BASELINE, type Candidate, gainOver, isOpen, isScored, type ScoredCandidate, unusedName } from "./candidate.ts";
 import { ranked } from "./frontier.ts";
-import type { SearchState } from "./state.ts";
+import { isRefinement, type SearchState, type Underway } from "./state.ts";
 
-const MAX_BUDGET = 1_000;
-const MAX_TRIALS = 1_000;
+/** `--max-trials` may have lifted the budget, and refused candidates use no trials. */
+const MAX_REFUSED_IN_A_ROW = 10;
 
-/** Checks the keys that a fork may change. */
-export function checkSearchState(state: Partial<Record<keyof SearchState, unknown>>): void {
-  const counts = [
-    ["budget", 0, MAX_BUDGET],
-    ["trials", 1, MAX_TRIALS],
-  ] as const;
-  for (const [key, least, most] of counts) {
-    const value = state[key];
-    if (typeof value !== "number" || !Number.isInteger(value) || value < least || value > most) {
-      const given = JSON.stringify(value);
-      throw new InputError(
-        "bad_mod",
-        `A search's ${key} must be a whole number from ${least} to ${most}, not ${given}.`,
-      );
-    }
-  }
-  if (typeof state.model !== "string") {
-    throw new InputError("bad_mod", "A search's model must be text, such as anthropic/ID, openai/ID or scripted.");
-  }
-  if (state.evaluator === "builtin" && !isFixtureModel({ id: state.model })) providerOf({ id: state.model });
-}
+export type Stage = Underway["stage"] | "project" | "diagnose" | "rerun_winner" | "gate";
 
 const isStart = (candidate: Candidate, { harness, model }: SearchState): boolean =>
   candidate.harness === harness && (candidate.score?.model ?? model) === model && candidate.problem === null;
@@ -35,18 +14,10 @@ const isStart = (candidate: Candidate, { harness, model }: SearchState): boolean
 /** The starting harness, if it has no score yet: at iteration 0, or after a fork changed it or the model. */
 export function startingCandidate(state: SearchState): Candidate | undefined {
   const known = [...state.candidates, ...state.pending];
-  if (known.some((candidate) => isStart(candidate, state))) return undefined;
-  return {
-    name: unusedName(BASELINE, known),
-    iteration: state.iteration,
-    parent: null,
-    harness: state.harness,
-    hypothesis: "The starting harness.",
-    changes: "",
-    predicted_delta: null,
-    problem: null,
-    score: null,
-  };
+  if (known.some((candidate) => candidate.score && isStart(candidate, state))) return undefined;
+  const blank = { parent: null, changes: "", predicted_delta: null, problem: null, score: null };
+  const { iteration, harness } = state;
+  return { ...blank, name: unusedName(BASELINE, known), iteration, harness, hypothesis: "The starting harness." };
 }
 
 function required(candidate: ScoredCandidate | undefined): ScoredCandidate {
@@ -56,25 +27,66 @@ function required(candidate: ScoredCandidate | undefined): ScoredCandidate {
 
 export const bestOf = ({ candidates }: SearchState): ScoredCandidate => required(ranked(candidates)[0]);
 
+export const startOf = (state: SearchState): ScoredCandidate =>
+  required(state.candidates.filter(isScored).find((one) => isStart(one, state)));
+
 /** The last promoted harness, else the starting one. */
-export function incumbentOf(state: SearchState): ScoredCandidate {
-  const scored = state.candidates.filter(isScored);
-  return required(scored.find(({ name }) => name === state.promoted) ?? scored.find((one) => isStart(one, state)));
+export const incumbentOf = (state: SearchState): ScoredCandidate =>
+  state.candidates.filter(isScored).find(({ name }) => name === state.promoted) ?? startOf(state);
+
+export function hasImproved(state: SearchState): boolean {
+  return gainOver(bestOf(state).score, startOf(state).score) > 0;
+}
+
+/** The trials of one whole benchmark. */
+export const wholeTrials = (state: SearchState): number => startOf(state).score.tasks.length * state.trials;
+
+/** Of `max_trials`, less a whole benchmark for each candidate that is being written or tried. */
+export function trialsLeft(state: SearchState): number {
+  if (state.max_trials === null) return Number.POSITIVE_INFINITY;
+  const writing = state.underway.filter(({ stage }) => stage === "propose").length;
+  const open = state.pending.filter(isOpen);
+  const smoking = open.filter((one) =>
+    state.underway.some((own) => own.iteration === one.iteration && own.stage === "smoke"),
+  );
+  return state.max_trials - state.trials_used - smoking.length - wholeTrials(state) * (writing + open.length);
+}
+
+/** The iteration to begin next, if the search has one left. A refinement stops at the first change that helps. */
+export function nextIteration(state: SearchState): number | undefined {
+  if (state.stopped || trialsLeft(state) < wholeTrials(state)) return undefined;
+  if (isRefinement(state) && (state.diagnosis?.open === 0 || hasImproved(state))) return undefined;
+  const refused = state.candidates.length - 1 - state.candidates.findLastIndex(isScored);
+  if (state.max_trials !== null && refused >= MAX_REFUSED_IN_A_ROW) return undefined;
+  return (
+    state.retry.find((one) => one <= state.budget) ?? (state.iteration < state.budget ? state.iteration + 1 : undefined)
+  );
+}
+
+/** Proposals that outran the trials would all be made without their results, so as few may wait as may be written. */
+export function mayPropose(state: SearchState): boolean {
+  const writing = state.underway.filter(({ stage }) => stage === "propose").length;
+  const waiting = state.underway.length - writing;
+  return Math.max(writing, waiting) < state.parallel_proposals && nextIteration(state) !== undefined;
 }
 
 function needsLook(state: SearchState): boolean {
   const { name, harness } = bestOf(state);
   const settled = state.untested?.candidate === name || state.looks.some(({ candidate }) => candidate === name);
-  return !settled && harness !== incumbentOf(state).harness;
+  return !settled && harness !== incumbentOf(state).harness && (!isRefinement(state) || hasImproved(state));
 }
 
-export const STAGES = ["benchmark", "propose", "rerun_winner", "gate", "report"] as const;
-
-/** What is left to do between iterations. It reads the state alone, so that a fork's changes take effect. */
-export function nextStage(state: SearchState): (typeof STAGES)[number] | undefined {
-  if (state.stopped) return "report";
-  if (state.pending.length > 0 || startingCandidate(state)) return "benchmark";
-  if (state.iteration < state.budget) return "propose";
+/** Nothing once only the ending is left. */
+export function nextStage(state: SearchState): Stage | undefined {
+  const stages = state.underway.map(({ stage }) => stage);
+  if (state.pending.some(({ parent }) => parent === null)) return "update_frontier";
+  if (startingCandidate(state)) return state.projection === "by_pilot" ? "project" : "benchmark";
+  if (state.projection && nextIteration({ ...state, diagnosis: undefined })) return "project";
+  if (isRefinement(state) && state.diagnosis?.candidate !== startOf(state).name) return "diagnose";
+  if (stages.includes("update_frontier")) return "update_frontier";
+  if (stages.includes("validate")) return "validate";
+  if (mayPropose(state)) return "propose";
+  if (stages.length > 0 || state.stopped) return stages[0];
   if (state.closing.full_eval && state.full_eval?.candidate !== bestOf(state).name) return "rerun_winner";
   return state.closing.gate && needsLook(state) ? "gate" : undefined;
 }

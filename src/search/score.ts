@@ -1,14 +1,39 @@
+// Gives candidates their scores, and keeps of each benchmark what a proposer should read.
+import { isDeepStrictEqual } from "node:util";
+import { InputError, MetaHarnessError } from "../base/errors.ts";
 import { hashOf } from "../base/hash.ts";
+import { stringifyJson } from "../base/json.ts";
 import { readBenchmark } from "../benchmark/read.ts";
-import type { BenchmarkResult } from "../benchmark/settings.ts";
+import { BENCHMARK, type BenchmarkInput, type BenchmarkResult } from "../benchmark/settings.ts";
+import { hostBranch } from "../runtime/branch-context.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
+import { paged, unpaged } from "../store/paged.ts";
 import type { Event } from "../store/records.ts";
 import { toJson } from "../store/wire.ts";
-import { TRIAL_RESULT, type Trial } from "../traces/result.ts";
-import { TRAJECTORY_TYPES } from "../traces/trajectory.ts";
+import type { Task } from "../tasks/task.ts";
+import { tracesOf } from "../traces/read-traces.ts";
+import type { Trial } from "../traces/result.ts";
 import { buildTree, type FileSpec, treeEntry } from "../workspace/tree.ts";
 import { asFileName, type CandidateScore } from "./candidate.ts";
+import { readSearch } from "./read.ts";
+import type { SearchSettings } from "./state.ts";
+
+/** Of a larger benchmark, a proposer gets the traces of the lowest and the highest trials. */
+const TRACES = { lowest: 400, highest: 100 };
+
+type Subject = Pick<SearchSettings, "evaluation" | "tasks">;
+
+/** A line of `trials.jsonl`. */
+export interface TrialLine
+  extends Pick<Trial, "task" | "trial" | "status" | "tokens" | "output" | "feedback" | "metrics"> {
+  score: number | null;
+  input?: unknown;
+  expected?: unknown;
+  error?: string;
+  /** Its file in `traces/`. */
+  trace?: string;
+}
 
 export const asTrace = (events: readonly Event[]): string =>
   events.map(({ type, data }) => `${toJson({ type, ...(data as object) })}\n`).join("");
@@ -18,55 +43,156 @@ function traceFile({ task, trial, status }: Trial): string {
   return `${plain === task ? task : `${plain}-${hashOf(task).slice(0, 6)}`}-trial-${trial}.${status}.jsonl`;
 }
 
-/** Reads a completed benchmark, of any run, and stores its raw traces in `blobs`. */
-export async function candidateScore(reader: Reader, blobs: Blobs, branchId: string): Promise<CandidateScore> {
-  const branch = await reader.status(branchId);
-  const result = (await readBenchmark(reader, branchId)) as BenchmarkResult;
+/** Stores the raw traces of a completed benchmark, of any run, and its trials with the lowest score first. */
+async function candidateScore(
+  reader: Reader,
+  blobs: Blobs,
+  branchId: string,
+  { evaluation, tasks }: Subject,
+): Promise<CandidateScore> {
+  const { createdAt, endedAt } = await reader.status(branchId);
+  const {
+    trials,
+    run_id: _run,
+    harness: _harness,
+    settings: _settings,
+    ...score
+  } = (await readBenchmark(reader, branchId)) as BenchmarkResult;
+  const rank = ({ crashed, reward }: Trial): number => (crashed ? score.crash_score : (reward ?? Number.MAX_VALUE));
+  const ordered = trials.toSorted((a, b) => rank(a) - rank(b));
+  const traced = new Set(ordered.filter((_, at) => at < TRACES.lowest || at >= ordered.length - TRACES.highest));
   const traces = new Map<string, FileSpec>();
-  for (const trial of result.trials) {
-    const trace = asTrace(await reader.history(trial.branch_id, [...TRAJECTORY_TYPES, TRIAL_RESULT]));
-    traces.set(traceFile(trial), await storedFile(blobs, trace));
+  for await (const [trial, events] of tracesOf(reader, [...traced])) {
+    // Stored at once, so that the traces are never all in memory.
+    traces.set(
+      traceFile(trial),
+      (await treeEntry(blobs, await buildTree(blobs, { file: asTrace(events) }), "file")) ?? null,
+    );
   }
-  const { passed, failed, unscored, accuracy, tokens, cost_usd, sandbox, fixture, tasks, reuse } = result;
+
+  const rows = new Map(tasks.map(({ id, row }) => [id, row]));
+  const lines: string[] = [];
+  for (const one of ordered) {
+    const { task, trial, status, tokens, output, feedback, metrics, error } = one;
+    const { input, expected: columns = {} } = rows.get(task) ?? {};
+    const expected = Object.keys(columns).length > 1 ? columns : Object.values(columns)[0];
+    const [value, trace] = [one.reward === null ? null : rank(one), traced.has(one) ? traceFile(one) : undefined];
+    const line: TrialLine = {
+      task,
+      trial,
+      status,
+      score: value,
+      input,
+      output,
+      expected,
+      feedback,
+      error: error ?? undefined,
+      metrics,
+      tokens,
+      trace,
+    };
+    lines.push(`${stringifyJson(line)}\n`);
+  }
   return {
-    ...{ passed, failed, unscored, accuracy, tokens, cost_usd, sandbox, fixture, tasks, reuse },
-    model: result.model ?? "",
-    duration_ms: branch.endedAt === null ? null : branch.endedAt - branch.createdAt,
+    ...score,
+    model: evaluation.model.id,
+    partial: score.tasks.length < tasks.length,
+    stopped: false,
+    duration_ms: endedAt === null ? null : endedAt - createdAt,
     traces: await buildTree(blobs, traces),
+    trials: await buildTree(blobs, { "trials.jsonl": lines.join("") }),
     branch_id: branchId,
   };
 }
 
-/** Stored at once, so that a benchmark's traces are never all in memory. */
-async function storedFile(blobs: Blobs, text: string): Promise<FileSpec> {
-  return (await treeEntry(blobs, await buildTree(blobs, { file: text }), "file")) ?? null;
+export interface Job extends Pick<BenchmarkInput, "parent" | "continues"> {
+  key: string;
+  name?: string;
+  iteration: number;
+  harness: string;
+  /** All the search tasks by default. */
+  tasks?: Task[];
 }
 
-const MOCK_TASKS = 20;
+/** Makes scores up, for a search whose settings have a `fixture`. Inside a node. */
+export type FixtureScorer = (jobs: readonly Job[], settings: SearchSettings) => Promise<CandidateScore[]>;
 
-/** The fixture behind `--mock-bench`: min(0.95, 0.60 + 0.20 * (iteration - 1)), as whole tasks out of twenty. */
-export function mockScore(iteration: number, trials: number, model: string): CandidateScore {
-  const solved = Math.min(19, 8 + 4 * iteration);
+let fixtureScorer: FixtureScorer | undefined;
+
+/** It lives in a later room. */
+export function setFixtureScorer(scorer: FixtureScorer): void {
+  fixtureScorer = scorer;
+}
+
+/** Inside a node. Null for a benchmark that somebody cancelled. One that failed fails the search, so that `resume` tries it again. */
+export async function benchmarkAll(jobs: readonly Job[], settings: SearchSettings): Promise<(CandidateScore | null)[]> {
+  if (settings.fixture) return (fixtureScorer as FixtureScorer)(jobs, settings);
+  const host = hostBranch();
+  for (const { key, name, iteration: _, tasks = settings.tasks, ...own } of jobs) {
+    await host.spawn(
+      key,
+      BENCHMARK,
+      { settings: settings.evaluation, tasks: await paged(host.blobs, tasks), ...own },
+      { name },
+    );
+  }
+  const scores: (CandidateScore | null)[] = [];
+  for (const outcome of await host.settle(jobs.map(({ key }) => key))) {
+    const { branchId, status } = outcome;
+    if (status === "failed")
+      throw new MetaHarnessError("benchmark_failed", `The benchmark ${branchId} failed: ${outcome.error}`);
+    scores.push(status === "completed" ? await candidateScore(host.reader, host.blobs, branchId, settings) : null);
+  }
+  return scores;
+}
+
+function traitsOf(harness: string | null, { evaluation, tasks }: Subject): Record<string, unknown> {
   return {
-    passed: solved * trials,
-    failed: (MOCK_TASKS - solved) * trials,
-    unscored: 0,
-    accuracy: solved / MOCK_TASKS,
-    tokens: (1_000 + 250 * iteration) * MOCK_TASKS * trials,
-    cost_usd: 0,
-    sandbox: null,
-    fixture: true,
-    tasks: Array.from({ length: MOCK_TASKS }, (_, index) => ({
-      id: `mock-${String(index + 1).padStart(2, "0")}`,
-      score: Number(index < solved),
-      passed: index < solved ? trials : 0,
-      failed: index < solved ? 0 : trials,
-      unscored: 0,
-    })),
-    reuse: null,
-    model,
-    duration_ms: null,
-    traces: null,
-    branch_id: null,
+    harness,
+    tasks: tasks.map(({ hash }) => hash).sort(),
+    model: evaluation.model.id,
+    // A stored copy has lost the keys that were undefined.
+    evaluator: JSON.parse(JSON.stringify(evaluation.evaluator)),
+    sandbox: evaluation.sandbox.mode,
+    trials: evaluation.trials,
   };
+}
+
+/** What a benchmark was to run, with the tasks of the one that it continues. */
+export async function subjectOf(reader: Reader, branchId: string): Promise<Subject & Pick<BenchmarkInput, "harness">> {
+  const { settings, tasks, harness, continues } = (await reader.input(branchId)) as BenchmarkInput;
+  const own = await unpaged(reader.blobsOf((await reader.status(branchId)).runId), tasks);
+  return {
+    evaluation: settings,
+    harness,
+    tasks: continues ? [...(await subjectOf(reader, continues)).tasks, ...own] : own,
+  };
+}
+
+/** The score that an earlier benchmark or search gave the same harness, on the same tasks, in the same way. */
+export async function reusedScore(
+  reader: Reader,
+  blobs: Blobs,
+  run: string,
+  harness: string,
+  wanted: Subject,
+): Promise<CandidateScore> {
+  const branch = await reader.status(run);
+  const scores = (await readSearch(reader, run))?.candidates.flatMap(
+    ({ score }) => (!score?.partial && score?.branch_id) || [],
+  );
+  const benchmarks =
+    branch.workflow === BENCHMARK.builtin && branch.status === "completed" ? [branch.branchId] : scores;
+  let nearest: string[] | undefined;
+  for (const branchId of benchmarks ?? []) {
+    const subject = await subjectOf(reader, branchId);
+    const traits = traitsOf(subject.harness, subject);
+    const differing = Object.entries(traitsOf(harness, wanted)).filter(
+      ([name, own]) => !isDeepStrictEqual(own, traits[name]),
+    );
+    if (differing.length === 0) return candidateScore(reader, blobs, branchId, wanted);
+    if (differing.length < (nearest?.length ?? Number.POSITIVE_INFINITY)) nearest = differing.map(([name]) => name);
+  }
+  const why = nearest ? `differs from this search in its ${nearest.join(", ")}` : "has no completed benchmark";
+  throw new InputError("baseline_mismatch", `--baseline ${run} ${why}. Match it, or leave --baseline out.`);
 }

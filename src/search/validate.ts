@@ -1,60 +1,26 @@
+// The checks that a candidate must pass before it is worth a benchmark. Each gives problems by candidate's name.
 import { harnessProblem } from "../benchmark/prepare.ts";
-import type { EvaluationSettings } from "../benchmark/settings.ts";
+import { setupOf } from "../benchmark/settings.ts";
 import { collectTrials, spawnTrial } from "../benchmark/spawn.ts";
+import { evaluatorOf } from "../evaluators/index.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import type { BlobReader } from "../store/blobs.ts";
-import { readTask, subtree, type Task, treeOf } from "../tasks/task.ts";
-import { listTree, readEntry, readTreeFile } from "../workspace/tree.ts";
-import type { Candidate } from "./candidate.ts";
-import { leakFinder, type TaskSecrets } from "./leaks.ts";
+import type { Task } from "../tasks/task.ts";
+import type { Trial } from "../traces/result.ts";
+import { textsOf } from "../workspace/texts.ts";
+import { ancestorsOf, type Candidate } from "./candidate.ts";
+import { editProblem } from "./editable.ts";
+import { leakIn, type TaskSecrets } from "./leaks.ts";
+import type { SearchSettings, SearchState } from "./state.ts";
 
-const MAX_SCANNED_FILE_BYTES = 1024 * 1024;
 const MAX_REASON_CHARACTERS = 1_000;
 /** A slow trial or a bad answer is for the benchmark to judge: one task says too little. */
 const NOT_A_CRASH = /^(submitted|time_limit|turn_limit|AgentTimeoutError)$/;
 
-interface Validation {
-  evaluation: EvaluationSettings;
-  /** The search tasks. The held-out ones are not scanned for: a refusal would tell the proposer of them. */
-  tasks: readonly Task[];
-  earlier: readonly Candidate[];
-  smoke: boolean;
-}
+type Open = Candidate & { harness: string };
 
-/** Each text file's path and content. Large files are known by their hash alone. */
-async function textsOf(
-  blobs: BlobReader,
-  tree: string | null,
-  paths?: ReadonlySet<string>,
-): Promise<Map<string, string>> {
-  const texts = new Map<string, string>();
-  for (const entry of tree ? await listTree(blobs, tree) : []) {
-    if (entry.kind === "folder" || (paths && !paths.has(entry.path))) continue;
-    if (entry.kind === "link") texts.set(entry.path, entry.target);
-    else
-      texts.set(entry.path, entry.size > MAX_SCANNED_FILE_BYTES ? entry.hash : String(await readEntry(blobs, entry)));
-  }
-  return texts;
-}
-
-async function secretsOf(blobs: BlobReader, task: Task, { evaluator }: EvaluationSettings): Promise<TaskSecrets> {
-  const answers = new Map<string, string>();
-  for (const folder of ["solution", "hidden", "tests"]) {
-    for (const [path, text] of await textsOf(blobs, await subtree(blobs, treeOf(task), folder))) {
-      answers.set(path, `${answers.get(path) ?? ""}\n${text}`);
-    }
-  }
-  if (task.harbor || evaluator.kind !== "builtin") {
-    const instruction = (await readTreeFile(blobs, treeOf(task), "instruction.md"))?.toString() ?? "";
-    return { id: task.id, answers: [...answers.values()], given: [instruction] };
-  }
-  const { instruction, workspace } = await readTask(blobs, task);
-  const replaced = await textsOf(blobs, workspace, new Set(answers.keys()));
-  return { id: task.id, answers: [...answers.values()], given: [instruction, ...replaced.values()] };
-}
-
-const textOf = async (blobs: BlobReader, tree: string | null): Promise<string> =>
-  [...(await textsOf(blobs, tree))].flat().join("\n");
+const textOf = async (blobs: BlobReader, tree: string | null | undefined): Promise<string> =>
+  tree ? [...(await textsOf(blobs, tree))].flat().join("\n") : "";
 
 const withoutLineEnds = (text: string): string =>
   text
@@ -62,67 +28,91 @@ const withoutLineEnds = (text: string): string =>
     .replace(/\n+/g, "\n")
     .trim();
 
-async function staticProblem(candidate: Candidate, harness: string, validation: Validation): Promise<string | null> {
+/** Held-out tasks are not scanned for: a refusal would tell the proposer of them. */
+export async function staticProblems(
+  open: readonly Open[],
+  state: SearchState,
+  settings: SearchSettings,
+): Promise<Map<string, string>> {
   const { blobs } = hostBranch();
-  const { earlier, evaluation } = validation;
-  const parent = earlier.find(({ name }) => name === candidate.parent);
-  const [text, parentText] = [await textOf(blobs, harness), await textOf(blobs, parent?.harness ?? null)];
-  const original =
-    earlier.find((other) => other.harness === harness) ??
-    (withoutLineEnds(text) === withoutLineEnds(parentText) ? parent : undefined);
-  if (original) return `It is a copy of ${original.name}.`;
+  const { evaluation, tasks, editable } = settings;
+  const all = [...state.candidates, ...state.pending];
+  const secrets: TaskSecrets[] = [];
+  for (const task of tasks)
+    secrets.push({
+      ...(await evaluatorOf(evaluation).describeTask(blobs, task, evaluation)),
+      id: task.id,
+      row: task.row,
+    });
 
-  // A refused parent's leak must not pass as inherited.
-  const leakIn = leakFinder(text, parent?.score ? parentText : "");
-  for (const task of validation.tasks) {
-    const leak = leakIn(await secretsOf(blobs, task, evaluation));
-    if (leak) return leak;
-  }
-  const problem = await harnessProblem(blobs, evaluation, harness);
-  return problem && `It does not load: ${problem}`;
-}
-
-/** One trial, on a task that the candidate's parent passes, so that it runs as far as a trial can. */
-async function startSmoke(key: string, candidate: Candidate, validation: Validation, ofParent = false): Promise<void> {
-  const parent = validation.earlier.find(({ name }) => name === candidate.parent);
-  const passed = parent?.score?.tasks.find((task) => task.passed > 0)?.id;
-  const task = validation.tasks.find(({ id }) => id === passed) ?? (validation.tasks[0] as Task);
-  const { evaluator, model, sandbox } = validation.evaluation;
-  const harness = ofParent && parent ? parent.harness : candidate.harness;
-  await spawnTrial(key, { evaluator, model, sandbox, task, trial: 1, harness, agent: "harness" }, { name: key });
-}
-
-async function smokeProblem(key: string, candidate: Candidate, validation: Validation): Promise<string | null> {
-  const [trial] = await collectTrials([key]);
-  const error = trial?.error?.slice(0, MAX_REASON_CHARACTERS);
-  if (trial?.status === "failed" && error && !NOT_A_CRASH.test(trial.stop ?? "")) {
-    return `Its smoke trial broke: ${error}`;
-  }
-  if (trial?.status !== "unscored" || validation.evaluation.evaluator.kind === "builtin") return null;
-  // An outside evaluator that crashes on this candidate alone would make the benchmark wait for ever.
-  await startSmoke(`${key}:control`, candidate, validation, true);
-  const [control] = await collectTrials([`${key}:control`]);
-  return control?.status === "unscored" ? null : `The evaluator can score its parent, but not it: ${error}`;
-}
-
-/** Inside a step or node: gives the candidates back, each with a `problem` if it is not worth a benchmark. */
-export async function validate(
-  key: string,
-  candidates: readonly Candidate[],
-  validation: Validation,
-): Promise<Candidate[]> {
-  const checked: Candidate[] = [];
-  for (const candidate of candidates) {
+  async function problemOf(candidate: Open): Promise<string | null> {
     const { harness } = candidate;
-    const context = { ...validation, earlier: [...validation.earlier, ...checked] };
-    const problem = candidate.problem ?? (harness && (await staticProblem(candidate, harness, context)));
-    checked.push({ ...candidate, problem });
+    const earlier = all.slice(0, all.indexOf(candidate));
+    const parent = earlier.find(({ name }) => name === candidate.parent);
+    const [text, parentText] = [await textOf(blobs, harness), await textOf(blobs, parent?.harness)];
+    const original =
+      earlier.find((other) => other.harness === harness) ??
+      (withoutLineEnds(text) === withoutLineEnds(parentText) && parent);
+    if (original) return `It is a copy of ${original.name}.`;
+    // Both are judged against the start, so that nothing passes as inherited, or arrives a little at a time.
+    const start = ancestorsOf(candidate, all).at(-1)?.harness ?? state.harness;
+    const unfair =
+      (await editProblem(blobs, start, harness, editable)) ?? leakIn(text, await textOf(blobs, start), secrets);
+    if (unfair) return unfair;
+    const problem = await harnessProblem(blobs, evaluation, harness);
+    return problem && `It does not load: ${problem}`;
   }
-  // All at once: each wait for a child runs the checks above again.
-  const smoked = checked.filter(({ problem }) => validation.smoke && problem === null);
-  const keyOf = ({ name }: Candidate): string => `${key}:${name}`;
-  for (const candidate of smoked) await startSmoke(keyOf(candidate), candidate, validation);
-  if (smoked.length > 0) await hostBranch().settle(smoked.map(keyOf));
-  for (const candidate of smoked) candidate.problem = await smokeProblem(keyOf(candidate), candidate, validation);
-  return checked;
+
+  const problems = new Map<string, string>();
+  for (const candidate of open) {
+    const problem = await problemOf(candidate);
+    if (problem) problems.set(candidate.name, problem);
+  }
+  return problems;
+}
+
+const broke = ({ status, error, stop }: Trial): boolean =>
+  status === "failed" && !!error && !NOT_A_CRASH.test(stop ?? "");
+
+/** One trial each, on the task where its parent does best, so that it runs as far as a trial can. */
+export async function smokeProblems(
+  open: readonly Open[],
+  earlier: readonly Candidate[],
+  { evaluation, tasks }: SearchSettings,
+): Promise<{ problems: Map<string, string>; trials: number }> {
+  const parentOf = ({ parent }: Open): Candidate | undefined => earlier.find(({ name }) => name === parent);
+
+  async function tryOnce(candidates: readonly Open[], asControl: boolean): Promise<Trial[]> {
+    const keys: string[] = [];
+    for (const candidate of candidates) {
+      const parent = parentOf(candidate);
+      const ofParent = parent?.score?.tasks ?? [];
+      const easy =
+        ofParent.find(({ passed }) => passed > 0) ?? ofParent.find(({ score, crashed }) => score !== null && !crashed);
+      const task = tasks.find(({ id }) => id === easy?.id) ?? (tasks[0] as Task);
+      const harness = (asControl && parent?.harness) || candidate.harness;
+      const name = `${candidate.iteration}:smoke:${candidate.name}${asControl ? ":control" : ""}`;
+      await spawnTrial(name, { ...setupOf(evaluation), task, trial: 1, harness, agent: "harness" }, { name });
+      keys.push(name);
+    }
+    return collectTrials(keys);
+  }
+
+  const trials = await tryOnce(open, false);
+  const trialOf = (candidate: Open): Trial => trials[open.indexOf(candidate)] as Trial;
+  // An evaluator that breaks on this candidate alone would make its benchmark wait for ever.
+  const doubtful = open.filter((candidate) => trialOf(candidate).status === "unscored");
+  const controls = await tryOnce(doubtful, true);
+  const problems = new Map<string, string>();
+  for (const candidate of open) {
+    const trial = trialOf(candidate);
+    const control = controls[doubtful.indexOf(candidate)];
+    const error = trial.error?.slice(0, MAX_REASON_CHARACTERS);
+    const parentRuns =
+      parentOf(candidate)?.score?.tasks.some(({ id, crashed }) => id === trial.task && !crashed) ?? true;
+    if (broke(trial) && parentRuns) problems.set(candidate.name, `Its smoke trial broke: ${error}`);
+    if (control && control.status !== "unscored")
+      problems.set(candidate.name, `The evaluator can score its parent, but not it: ${error}`);
+  }
+  return { problems, trials: trials.length + controls.length };
 }

@@ -1,17 +1,21 @@
 import { existsSync } from "node:fs";
 import { chmod, mkdir, readdir, readFile, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { messageOf } from "../base/errors.ts";
 import { isRecord } from "../base/json.ts";
 import { folderNameOf } from "../base/output.ts";
+import { evaluatorOf } from "../evaluators/index.ts";
+import { hostBranch } from "../runtime/branch-context.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { BlobReader } from "../store/blobs.ts";
 import type { BranchSummary } from "../store/records.ts";
 import { listTree, readEntry } from "../workspace/tree.ts";
 import { asFileName } from "./candidate.ts";
+import { announce } from "./events.ts";
 import { type PutFile, writeFenced } from "./fenced-folder.ts";
 import { type HistoryFile, historyFiles, jsonFile } from "./history.ts";
-import { readSearch, type Search } from "./read.ts";
-import { type SearchSettings, settingsOf } from "./settings.ts";
+import { readSearch, type Search, settingsOf } from "./read.ts";
+import type { SearchSettings } from "./state.ts";
 
 const MANIFEST = "manifest.json";
 
@@ -76,10 +80,11 @@ function manifestOf(search: Search, settings: SearchSettings, name: string): Omi
     run_id: search.branch.runId,
     name,
     ...{ iteration, budget, trials, model, hint, harness },
+    ...{ max_trials: search.max_trials, racing: settings.racing, editable: settings.editable },
     proposer: proposer.kind,
     evaluator: search.evaluator,
-    sandbox: settings.mockBench ? null : evaluation.sandbox.mode,
-    fixture: search.fixture || settings.mockBench !== null,
+    sandbox: settings.fixture ? null : evaluatorOf(evaluation).conditions(evaluation).sandbox,
+    fixture: search.fixture || settings.fixture !== null,
     tasks: settings.tasks.map(identify),
     holdout: holdout && { tasks: holdout.tasks.length, split: holdout.split, plan: holdout.plan },
     holdout_isolated: search.holdout_isolated,
@@ -135,7 +140,9 @@ export async function writeView(
     if ((await reader.run(runId)).name !== name) return;
     const written = (!thorough && (await manifestIn(folder))?.trees) || {};
     // An iteration is told once it is whole.
-    const sessions = search.sessions.filter(({ iteration }) => !search.pending.some((c) => c.iteration === iteration));
+    const sessions = search.sessions.filter(
+      ({ iteration }) => !search.underway.some((one) => one.iteration === iteration),
+    );
     const files: Map<string, HistoryFile> = historyFiles({ candidates: search.candidates, sessions });
     const trees: Manifest["trees"] = {};
     for (const [path, file] of files) {
@@ -147,4 +154,10 @@ export async function writeView(
     await put(MANIFEST, jsonFile({ ...manifestOf(search, await settingsOf(blobs, search), name), trees }));
   });
   return folder;
+}
+
+/** Inside a node. The files are only a view: a full disk or a read-only folder must not end a search. */
+export async function refreshView(): Promise<void> {
+  const host = hostBranch();
+  await writeView(host.reader, host.id).catch((error) => announce("view_failed", { reason: messageOf(error) }));
 }

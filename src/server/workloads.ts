@@ -2,8 +2,9 @@ import { z } from "@hono/zod-openapi";
 import { BUILTINS } from "../api/builtins.ts";
 import type { AppClient } from "../api/client.ts";
 import { CONFIG_FILE, type ProjectConfig } from "../api/config.ts";
+import { type LoopSpec, STEERING_FIELDS } from "../api/loop-spec.ts";
+import { shapeOfField } from "../api/parse-spec.ts";
 import { InputError } from "../base/errors.ts";
-import type { SearchOptions } from "../search/start.ts";
 import { hasSearchState } from "../search/state.ts";
 import type { Branch, BranchSummary } from "../store/records.ts";
 import { only, parsed } from "./input.ts";
@@ -18,11 +19,23 @@ import {
 
 const MAX_HINT_LENGTH = 10_000;
 
+const { hint, ...counts } = STEERING_FIELDS;
+
+/** Named as in a search's state, so that one shape serves for starting and for forking. */
 const steering = {
-  budget: z.int().min(0).optional().describe("Iterations after the starting harness is scored"),
-  trials: z.int().min(1).optional().describe("Trials for each task"),
-  hint: z.string().max(MAX_HINT_LENGTH).optional().describe("Text for the proposer"),
+  ...Object.fromEntries(
+    Object.entries(counts).map(([name, field]) => [
+      name.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`),
+      shapeOfField(field).optional().describe(field.help),
+    ]),
+  ),
+  hint: z.string().max(MAX_HINT_LENGTH).optional().describe(hint.help),
 };
+
+const asSpec = (config: object): LoopSpec =>
+  Object.fromEntries(
+    Object.entries(config).map(([key, value]) => [key.replace(/_(.)/g, (_, first) => first.toUpperCase()), value]),
+  );
 
 export const CAPS = {
   max_cost: z.number().min(0).optional().describe("The run's spend cap in US dollars"),
@@ -61,7 +74,7 @@ export class Workloads {
     private readonly client: AppClient,
     private readonly project: ProjectConfig,
     /** The flags of `loop`, as the config sets them. */
-    private readonly search: SearchOptions,
+    private readonly search: LoopSpec,
   ) {
     this.registered = readRegistrations(project);
     // Another provider's model would send that provider's key to the run's base URL.
@@ -134,7 +147,12 @@ export class Workloads {
       mods: Object.keys(this.searchMods.shape),
       start: (config, runName) => {
         const { mock_delay, run_name, ...chosen } = parsed(MockConfig, config ?? {}, "config");
-        return this.startSearch({ ...chosen, mockBench: true, mockDelay: mock_delay, runName: runName ?? run_name });
+        return this.startSearch({
+          ...asSpec(chosen),
+          mockBench: true,
+          mockDelay: mock_delay,
+          runName: runName ?? run_name,
+        });
       },
     };
   }
@@ -151,7 +169,7 @@ export class Workloads {
         this.checkCaps({ max_cost, max_tokens });
         const { maxCost, maxTokens } = this.search;
         const caps = { maxCost: max_cost ?? maxCost, maxTokens: max_tokens ?? maxTokens };
-        return this.startSearch({ ...this.search, ...chosen, ...caps, runName: runName ?? run_name });
+        return this.startSearch({ ...this.search, ...asSpec(chosen), ...caps, runName: runName ?? run_name });
       },
     };
   }
@@ -176,10 +194,12 @@ export class Workloads {
     };
   }
 
-  private async startSearch(options: SearchOptions): Promise<Branch> {
-    const { searchRequest } = await import("../search/start.ts");
+  private async startSearch(options: LoopSpec): Promise<Branch> {
+    const { loopRequest } = await import("../api/loop.ts");
     // Keys are the workers' business, so the server need not have one.
     const queued = { ...options, detach: true, fresh: false };
-    return this.client.start(await searchRequest(this.client, queued, { config: this.project }));
+    return this.client.start(
+      await loopRequest(this.client, queued, { config: this.project, database: this.client.location }),
+    );
   }
 }

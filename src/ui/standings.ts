@@ -1,12 +1,10 @@
 import { trialsOf } from "../benchmark/read.ts";
 import { scoreOf } from "../benchmark/score.ts";
-import { gateLines } from "../cli/presenters/search.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Candidate } from "../search/candidate.ts";
 import { frontierOf } from "../search/frontier.ts";
-import { readSearches, type Search } from "../search/read.ts";
-import type { RefineState } from "../search/refine/state.ts";
-import { settingsOf } from "../search/settings.ts";
+import { readSearches, type Search, settingsOf } from "../search/read.ts";
+import { gateLines } from "../search/summary.ts";
 import type { Run } from "../store/records.ts";
 import type { Trial } from "../traces/result.ts";
 import { patchBetween } from "../workspace/diff.ts";
@@ -27,7 +25,7 @@ function candidatesOf(run: Run, trials: Trial[]): Candidate[] {
   return [...new Set(trials.map(entrantOf))].map((name) => {
     const own = trials.filter((trial) => entrantOf(trial) === name);
     const { accuracy, model, ...score } = scoreOf(run.runId, own);
-    const unknown = { duration_ms: null, traces: null };
+    const unknown = { duration_ms: null, traces: null, trials: null, partial: false, stopped: false };
     return {
       name,
       iteration: 0,
@@ -37,7 +35,10 @@ function candidatesOf(run: Run, trials: Trial[]): Candidate[] {
       changes: "",
       predicted_delta: null,
       problem: accuracy === null ? "No trial was scored." : null,
-      score: accuracy === null ? null : { ...score, accuracy, model: model ?? "", branch_id: run.branchId, ...unknown },
+      score:
+        accuracy === null
+          ? null
+          : { ...score, score: score.score ?? 0, accuracy, model: model ?? "", branch_id: run.branchId, ...unknown },
     };
   });
 }
@@ -91,7 +92,7 @@ export const percent = (share: number): string => `${(share * 100).toFixed(1).re
 
 /** What was promoted and on what evidence, or why nothing was. */
 export async function conclusionOf(reader: Reader, search: Search): Promise<string> {
-  const { account } = search as Partial<RefineState>;
+  const { account } = search;
   const lines = gateLines(search, await settingsOf(reader.blobsOf(search.branch.runId), search));
   return [...(account ? [account] : []), ...lines].join("\n");
 }

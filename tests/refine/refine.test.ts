@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { refineRequest } from "../../src/search/refine/start.ts";
+import { refineRequest } from "../../src/api/refine.ts";
 import { eventually, project } from "../support/cli.ts";
 import { evaluation } from "../support/evaluation.ts";
 import { writeFiles } from "../support/folders.ts";
@@ -66,7 +66,7 @@ describe("with the scripted model", () => {
 
     const unscreened = await refine(source.runId, { holdout, hint: "reworded", screenTrials: 0, skipSmoke: true });
     expect(unscreened.result).toMatchObject({ outcome: "rejected", promoted: null, looks: [] });
-    expect(unscreened.result.account).toContain("Whole trials: it passed 0 of 1, against 0 of 1");
+    expect(unscreened.result.account).toContain("Whole trials: it scored 0.0% (0 of 1 trial), against 0.0%");
   });
 
   test("a broken task is blamed on the environment, and no proposer is paid for it", async () => {
@@ -99,7 +99,7 @@ describe("with an outside evaluator", () => {
     const source = await search({ ...evaluating, proposer, holdout, budget: 0 });
     const { result } = await refine(source.runId);
     expect(result).toMatchObject({ outcome: "promoted", screens: [], looks: [{ verdict: { tasks: 6 } }] });
-    expect(result.account).toContain("Screen skipped: trials of the command evaluator cannot be forked.");
+    expect(result.account).toContain("Screen skipped: these trials of the command evaluator cannot be forked.");
   });
 
   test("a change that only fits the search tasks is not promoted", async () => {

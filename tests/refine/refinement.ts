@@ -1,9 +1,9 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { loopRequest } from "../../src/api/loop.ts";
+import { refineRequest } from "../../src/api/refine.ts";
 import { assetPath } from "../../src/base/assets.ts";
 import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
-import { refineRequest } from "../../src/search/refine/start.ts";
-import { searchRequest } from "../../src/search/start.ts";
 import { evaluation } from "../support/evaluation.ts";
 import { tempFolder } from "../support/folders.ts";
 
@@ -60,7 +60,7 @@ export async function workbench(db) {
   const run = async (request) => bench.drive(await bench.client.start(await request));
   return {
     ...bench,
-    refine: (source, options) => run(refineRequest(bench.client, source, { runsFolder: null, ...options })),
-    search: (options) => run(searchRequest(bench.client, { runsFolder: null, skipSmoke: true, ...options })),
+    refine: (source, options) => run(refineRequest(bench.client, source, options, { runsFolder: null })),
+    search: (options) => run(loopRequest(bench.client, { skipSmoke: true, ...options }, { runsFolder: null })),
   };
 }

@@ -1,13 +1,13 @@
 import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { planLoop } from "../../src/api/loop.ts";
 import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
 import { canHidePaths } from "../../src/sandbox/program.ts";
 import { listMemories } from "../../src/search/memory.ts";
-import { settingsOf } from "../../src/search/settings.ts";
-import { planSearch } from "../../src/search/start.ts";
+import { settingsOf } from "../../src/search/read.ts";
 import { needs } from "../support/needs.ts";
-import { copyFixtureTasks, filesIn, handsIn, proposerOf, workbench } from "./support.ts";
+import { ANY_SANDBOX, copyFixtureTasks, filesIn, handsIn, proposerOf, workbench } from "./support.ts";
 
 const MARKER = "MARKER-7f3a9c";
 // The scripted model solves these only if its harness tells it to read the tests.
@@ -73,13 +73,17 @@ test("a winner on the search tasks that the held-out tasks do not bear out is no
 });
 
 test("the gate's cost is set aside before a proposer is paid", async () => {
-  const { search, options } = await withTasks();
+  const { search, resume, options } = await withTasks();
 
   // Enough for the search many times over, but not for 400 trials of the gate.
   const paused = await search({ ...options, gateTrials: 100, maxTokens: 200_000, proposer: proposerOf(READS_TESTS) });
 
   expect(paused.branch.waiting.reason).toBe("spend_cap");
-  expect(paused).toMatchObject({ sessions: [], candidates: [{ name: "baseline" }] });
+  // Past the projection of its cost, it waits at the cap itself.
+  expect(await resume()).toMatchObject({
+    branch: { waiting: { requests: [{ value: expect.stringContaining("could pass the run's spend cap") }] } },
+    ...{ sessions: [], candidates: [{ name: "baseline" }] },
+  });
 });
 
 test("overlap is refused, also under another id, and so is a gate that could never pass", async () => {
@@ -114,7 +118,7 @@ test("--plan counts trials and cost with no key, and starts no run", async () =>
   const { client } = await workbench();
   const options = { model: "openai/any", price: "1,1", budget: 2, trials: 3, fullEval: true };
 
-  const plan = await planSearch(client, { ...options, holdout: fixtureTasksPath("holdout") });
+  const plan = await planLoop(client, { ...ANY_SANDBOX, ...options, holdout: fixtureTasksPath("holdout") });
 
   expect(plan.trials).toEqual({ search: 72, smoke: 2, full_eval: 40, gate: 120, total: 234 });
   expect(plan).toMatchObject({ basis: "assumed", cost_usd: 11.7, fixture: false });

@@ -42,7 +42,7 @@ test("a search killed while it benchmarks repeats no finished trial and no commi
     return new Promise(() => {});
   });
   const { cli, json } = project();
-  const model = ["--model", "openai/mock", "--base-url", baseUrl, "--proposer", "mock"];
+  const model = ["--model", "openai/mock", "--base-url", baseUrl, "--proposer", "mock", "--sandbox", "subprocess"];
   const small = ["--budget", "1", "--limit", "2", "--concurrency", "1", "--skip-smoke"];
 
   const first = cli("loop", ...model, ...small, "--run-name", "k");

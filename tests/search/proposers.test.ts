@@ -15,7 +15,7 @@ describe("a proposer that goes wrong", () => {
   test.for([
     ["crashes", "echo out of cheese >&2; exit 7", /status 7: out of cheese/],
     ["writes no manifest", "true", /wrote no pending_eval.json/],
-    ["writes broken JSON", writes("pending_eval.json", '{"candidates": ['), /is not JSON/],
+    ["writes broken JSON", writes("pending_eval.json", '{"candidates": ['), /not valid JSON/],
     ["lists no candidate", writes("pending_eval.json", "[]"), /1 to 10 entries/],
     ["leaves out the hypothesis", GOOD + manifest({ name: "good", hypothesis: " " }), /hypothesis must not be empty/],
     ["names a file above its folder", manifest({ name: "x", path: "../harness.ts" }), /not inside/],
@@ -38,26 +38,35 @@ describe("a proposer that goes wrong", () => {
   test("hangs: it is stopped at its time-out, and the search goes on", async () => {
     const { search } = await workbench();
 
-    expect(await search({ ...mocked("sleep 600"), proposeTimeout: 0.3 })).toMatchObject({
+    expect(await search({ ...mocked("sleep 600", GOOD), proposeTimeout: 1 })).toMatchObject({
       branch: { status: "completed" },
-      sessions: [{ problem: expect.stringContaining("stopped after 0.3 s") }],
+      sessions: [{ problem: expect.stringContaining("stopped after 1 s") }, { problem: null }],
     });
   });
 
-  test("three times in a row stops the search with the reason, and resume tries again", async () => {
-    const { search, resume } = await workbench();
-    const crash = "echo no such module >&2; exit 1";
+  test.for([1, 3, 4])(
+    "every time, of %i: the search fails, and resume tries those iterations again",
+    async (budget) => {
+      const { search, resume, folder } = await workbench();
+      const turns = (at) =>
+        `test -e ${folder}/mended || { echo no such module >&2; exit 1; }\n${handsIn("good", `maxActTurns: 3${at}`)}`;
 
-    const stopped = await search(mocked(crash, crash, crash, GOOD));
+      const stopped = await search(mocked(...Array.from({ length: budget }, (_, at) => turns(at))));
+      const again = await resume();
+      writeFileSync(join(folder, "mended"), "");
+      const mended = await resume();
 
-    expect(stopped.branch).toMatchObject({ status: "failed", error: expect.stringMatching(/3 times.*no such module/) });
-    expect(stopped.iteration).toBe(3);
-    expect(await resume()).toMatchObject({
-      branch: { status: "completed" },
-      frontier: { best: "good" },
-      stopped: null,
-    });
-  });
+      for (const { branch } of [stopped, again]) {
+        expect(branch).toMatchObject({
+          status: "failed",
+          error: expect.stringMatching(/gave no candidate.*no such module/),
+        });
+      }
+      expect([stopped.sessions.length, again.sessions.length]).toEqual([1, 2].map((n) => n * Math.min(3, budget)));
+      expect(mended).toMatchObject({ branch: { status: "completed" }, iteration: budget, stopped: null });
+      expect(mended.candidates.map(({ iteration }) => iteration)).toEqual([0, 1, 2, 3, 4].slice(0, budget + 1));
+    },
+  );
 
   test.for([
     ["Not logged in · Please run /login", "credentials"],

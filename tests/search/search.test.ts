@@ -146,7 +146,7 @@ test.for([
   [{ proposerModel: "anthropic/any" }, /proposer's model.*ANTHROPIC_API_KEY/],
   [{ skill: "absent.md" }, /absent.md is not a file/],
   [{ proposeTimeout: 0 }, /above 0 seconds/],
-  [{ budget: 1001 }, /from 0 to 1000/],
+  [{ budget: 1001 }, /budget.*1000/],
   [{ mockBench: true, holdout: "0.5" }, /cannot go with --holdout/],
   [{ mockDelay: 1 }, /--mock-bench, which was not given/],
 ])("%j is bad input", async ([options, message]) => {
@@ -171,15 +171,15 @@ test("memory leaves out a run's own results, fixtures for real searches, and sea
   expect([found.length, found[0].text]).toEqual([4, "kept: retry patches"]);
 });
 
-test("the frontier holds exactly the candidates that none beats on both accuracy and tokens", () => {
+test("the frontier holds exactly the candidates that none beats on both score and tokens", () => {
   const point = fc.record({ passed: fc.nat(4), tokens: fc.nat(4) });
   const check = fc.property(fc.array(point, { minLength: 1 }), (points) => {
     const candidates = points.map(({ passed, tokens }, at) => {
-      const counts = { passed, failed: 4 - passed };
+      const counts = { passed, failed: 4 - passed, unscored: 0, score: passed / 4 };
       return {
         name: `c${at}`,
         harness: `h${at}`,
-        score: { ...counts, tokens, accuracy: passed / 4, tasks: [{ id: "t", ...counts }] },
+        score: { ...counts, tokens, crash_score: 0, tasks: [{ id: "t", ...counts }] },
       };
     });
     const beats = (a, b) =>
@@ -189,9 +189,8 @@ test("the frontier holds exactly the candidates that none beats on both accuracy
     const { pareto, best, best_by_task } = frontierOf(candidates);
 
     expect(new Set(pareto)).toEqual(new Set(unbeaten.map(({ name }) => name)));
-    expect(best_by_task).toEqual([
-      { task: "t", candidate: best, pass_rate: Math.max(...points.map((p) => p.passed)) / 4 },
-    ]);
+    const top = Math.max(...points.map((p) => p.passed)) / 4;
+    expect(best_by_task).toEqual([{ task: "t", candidate: best, score: top, pass_rate: top }]);
   });
   fc.assert(check, { seed: 1 });
 });

@@ -2,10 +2,14 @@ import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { onTestFinished } from "vitest";
 import { openClient } from "../../src/api/client.ts";
+import { loopRequest } from "../../src/api/loop.ts";
 import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
+import { canHidePaths } from "../../src/sandbox/program.ts";
 import { readSearch } from "../../src/search/read.ts";
-import { searchRequest } from "../../src/search/start.ts";
 import { tempFolder } from "../support/folders.ts";
+
+/** What a proposer writes is refused where nothing can isolate it, unless that is chosen. */
+export const ANY_SANDBOX = canHidePaths() ? {} : { sandbox: "subprocess" };
 
 /** A database and a `runs` folder of the test's own, with searches driven in this process. */
 export async function workbench(files = {}) {
@@ -18,7 +22,8 @@ export async function workbench(files = {}) {
     const branch = await client.drive(branchId);
     return { ...(await readSearch(client, branch.branchId)), branch };
   }
-  const request = (options) => searchRequest(client, { runsFolder: join(folder, "runs"), ...options });
+  const request = (options) =>
+    loopRequest(client, { ...ANY_SANDBOX, ...options }, { runsFolder: join(folder, "runs") });
   const search = async (options) => finish(await client.start(await request({ runName: "search", ...options })));
   const resume = async (changes) => finish(await client.resume("search", changes));
   const read = (...path) => readFileSync(join(folder, ...path), "utf8");

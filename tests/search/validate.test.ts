@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
-import { leakFinder } from "../../src/search/leaks.ts";
+import { leakIn } from "../../src/search/leaks.ts";
 import { handsIn, harnessWith, manifest, proposerOf, workbench, writes } from "./support.ts";
 
 test("each kind of bad candidate is marked failed with its reason, and the good one beside them is scored", async () => {
@@ -81,7 +81,7 @@ test.for([
   ["a plain id as a whole string", "if (name === 'sort')", "sort", /names the task/],
   ["an answer escaped into a string", JSON.stringify(`Use:\n\t${LINE}`), "t", /quotes the solution/],
 ])("the scan finds %s", ([, text, id, reason]) => {
-  expect(leakFinder(text, "")(task(id))).toMatch(reason);
+  expect(leakIn(text, "", [task(id)])).toMatch(reason);
 });
 
 test.for([
@@ -91,5 +91,5 @@ test.for([
   ["lines that any code has, or that the task gives", "import collections\nreturn result", "", "t"],
   ["what the parent already held", `fix-parser ${LINE} more`, `fix-parser ${LINE}`, "fix-parser"],
 ])("the scan stays silent on %s", ([, text, parent, id]) => {
-  expect(leakFinder(text, parent)(task(id))).toBeNull();
+  expect(leakIn(text, parent, [task(id)])).toBeNull();
 });

@@ -39,11 +39,10 @@ export const forkCommand = new Command("fork")
       const blobs = client.blobsFor(runId);
       // Only as typed: a `harness` in the config file names where searches start.
       if (options.harness !== undefined && forkCommand.getOptionValueSource("harness") === "cli") {
-        mods.harness = await (await import("../../search/resolve-harness.ts")).resolveHarness(
-          client,
-          options.harness,
-          blobs,
-        );
+        const { resolveHarness } = await import("../../search/resolve-harness.ts");
+        const { harness } = (await client.show(checkpointId)).state;
+        const over = typeof harness === "string" ? harness : undefined;
+        mods.harness = await resolveHarness(client, options.harness, blobs, { over });
       }
       cli.output.guardStdout();
       const workflow =

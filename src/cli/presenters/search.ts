@@ -1,26 +1,33 @@
-import { describeOvershoot, type Overshoot, overshootOf, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
+import { formatScore } from "../../benchmark/score.ts";
+import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
 import { describeVerdict } from "../../gate/describe.ts";
 import { describePlan } from "../../gate/plan.ts";
-import { plural, signedPoints } from "../../gate/words.ts";
+import { plural } from "../../gate/words.ts";
 import type { Reader } from "../../runtime/client-api.ts";
-import { actualDelta, type Candidate, type CandidateScore } from "../../search/candidate.ts";
+import { actualDelta, type Candidate, type CandidateScore, deltaText, scoreText } from "../../search/candidate.ts";
 import type { SearchEvent } from "../../search/events.ts";
 import { meanTokens } from "../../search/frontier.ts";
-import { readSearch, type Search } from "../../search/read.ts";
-import { FULL_EVAL_TRIALS, type SearchSettings, settingsOf } from "../../search/settings.ts";
+import { NOT_TAKEN } from "../../search/proposers/ask.ts";
+import { readSearch, type Search, settingsOf } from "../../search/read.ts";
+import { describeFinding, describeScreening } from "../../search/refine/account.ts";
+import { hasImproved } from "../../search/route.ts";
+import { FULL_EVAL_TRIALS, isRefinement } from "../../search/state.ts";
+import { dollars, gateLines, spendLines } from "../../search/summary.ts";
 import { writeView } from "../../search/view.ts";
-import type { Event, Run } from "../../store/records.ts";
+import type { Branch, Event } from "../../store/records.ts";
 import { TRIAL_RESULT } from "../../traces/result.ts";
 import { oneLine, table } from "../../ui/output.ts";
 import { branchTree } from "../branch-text.ts";
 import type { Presenter } from "../foreground.ts";
 
-const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
 const count = (value: number): string => Math.round(value).toLocaleString("en-US");
 
-function describeScore(score: Pick<CandidateScore, "accuracy" | "passed" | "failed" | "unscored" | "fixture">): string {
-  const { accuracy, passed, failed, unscored, fixture } = score;
-  return `${percent(accuracy)} (${passed} passed, ${failed} failed, ${unscored} unscored${fixture ? "; fixture" : ""})`;
+function describeScore(
+  of: Pick<CandidateScore, "score" | "accuracy" | "passed" | "failed" | "unscored" | "fixture">,
+): string {
+  const { score, accuracy, passed, failed, unscored, fixture } = of;
+  const figure = Math.abs(score - accuracy) < 1e-9 ? `${(score * 100).toFixed(1)}%` : formatScore(score);
+  return `${figure} (${passed} passed, ${failed} failed, ${unscored} unscored${fixture ? "; fixture" : ""})`;
 }
 
 const QUIET_MS = 10_000;
@@ -53,8 +60,23 @@ function progress({ type, data, at }: Event): string | undefined {
       const { iteration, candidate, problem } = event.data;
       return problem === null ? undefined : `[${iteration}] ${candidate} failed validation: ${oneLine(problem, 300)}`;
     }
-    case "candidate_scored":
-      return `[${event.data.iteration}] ${event.data.candidate} scored ${describeScore(event.data)}`;
+    case "candidate_scored": {
+      const { iteration, candidate, partial, stopped, tasks } = event.data;
+      const extent = partial ? ` on only ${plural(tasks, "task")}${stopped ? ", and was stopped" : ""}` : "";
+      return `[${iteration}] ${candidate} scored ${describeScore(event.data)}${extent}`;
+    }
+    case "cost_projected": {
+      const { trials, tokens, cost_usd } = event.data;
+      return tokens > 0 || cost_usd
+        ? `At the cost of the first trials, ${count(trials)} would take ${plural(tokens, "token")}, ${dollars(cost_usd)}, beside the proposer.`
+        : undefined;
+    }
+    case "proposer_billed":
+      return `The proposer is billed to ${event.data.paid_by}.`;
+    case "pattern_found":
+      return oneLine(`Found ${describeFinding(event.data)}`, 160);
+    case "candidate_screened":
+      return `${event.data.candidate} is ${event.data.kept ? "kept" : "dropped"}: ${describeScreening(event.data)}.`;
     case "view_failed":
       return `The files in runs/ could not be written: ${oneLine(event.data.reason, 300)}`;
   }
@@ -64,76 +86,83 @@ function progress({ type, data, at }: Event): string | undefined {
 
 function candidateRow(candidate: Candidate, { candidates, frontier, promoted }: Search): (string | number)[] {
   const { iteration, name, parent, score, problem } = candidate;
-  if (!score) return [iteration, name, parent ?? "", "failed", "", "", "", oneLine(problem ?? "", 60)];
+  if (!score) return [iteration, name, parent ?? "", "failed", "", "", "", oneLine(problem ?? "", 80)];
   const delta = actualDelta(candidate, candidates);
   const marks = [
+    score.partial && `${score.stopped ? "stopped" : "partial"}: ${plural(score.tasks.length, "task")}`,
     frontier.pareto.includes(name) && "frontier",
     name === frontier.best && "best",
     name === promoted && "promoted",
   ];
-  const change = delta === null ? "" : signedPoints(delta);
-  const figures = [percent(score.accuracy), change, score.unscored, count(meanTokens(score))];
+  const change = delta === null ? "" : deltaText(delta, score).replace(" points", "");
+  const figures = [
+    score.partial ? `(${scoreText(score)})` : scoreText(score),
+    change,
+    score.unscored,
+    count(meanTokens(score)),
+  ];
   return [iteration, name, parent ?? "", ...figures, marks.filter(Boolean).join(", ")];
 }
 
-export function gateLines(search: Search, { holdout, evaluation }: SearchSettings): string[] {
-  if (!holdout) return ["Nothing is promoted: these scores only rank. --holdout adds a test that can promote."];
-  const lines = search.looks.map(({ verdict }) => describeVerdict(verdict));
-  if (search.untested) lines.push(`${search.untested.candidate} was not tested. ${search.untested.reason}`);
-  if (lines.length === 0 && search.branch.status === "completed") {
-    lines.push("No candidate beat the starting harness on the search tasks, so the held-out ones were not used.");
-  }
-  lines.push(search.promoted ? `Promoted: ${search.promoted}.` : "Nothing is promoted.");
-  if (!search.holdout_isolated) {
-    lines.push("holdout_isolated: false. The proposer was not shown the held-out tasks, but could have reached them.");
-  } else if (!search.fixture && (evaluation.evaluator.kind !== "builtin" || evaluation.sandbox.mode === "subprocess")) {
-    lines.push(
-      "The proposer was isolated from the held-out tasks. Its candidates were not: they ran with no such boundary.",
-    );
-  }
-  return lines;
-}
-
-export function spendLines(run: Run, { candidates, sessions }: Search): string[] {
-  const scores = candidates.flatMap(({ score }) => score ?? []);
-  const shared = scores.reduce((sum, { reuse }) => sum + (reuse?.shared_tokens ?? 0), 0);
-  const unpriced = scores.some(({ cost_usd }) => cost_usd === null);
-  const cost = unpriced ? "cost unknown (no price)" : `$${run.spentCostUsd.toFixed(4)}`;
-  const reuse = shared > 0 ? ` Prefix reuse saved ${plural(shared, "token")} in the search.` : "";
-  const silent = sessions.filter(({ cost_usd }) => cost_usd === null).length;
-  const overshoot = overshootOf(run);
-  return [
-    `The run has spent ${plural(run.spentTokens, "token")}, ${cost}.${reuse}`,
-    ...(silent > 0 ? [`The cost of ${plural(silent, "proposal")} is unknown, and not counted.`] : []),
-    ...(overshoot ? [describeOvershoot(overshoot)] : []),
-  ];
-}
-
 export async function describeSearch(reader: Reader, search: Search): Promise<string> {
-  const { runId } = search.branch;
-  const settings = await settingsOf(reader.blobsOf(runId), search);
-  if (search.candidates.length === 0) return "The starting harness has no score yet.";
-  const header = ["iteration", "candidate", "parent", "accuracy", "change", "unscored", "tokens/trial", ""];
-  const full = search.full_eval;
-  const standIn = settings.mockBench ? "--mock-bench made these scores up" : "the model is a stand-in";
-  return [
-    `Frontier after ${search.iteration} of ${plural(search.budget, "iteration")}, as observed on the search tasks:`,
+  const settings = await settingsOf(reader.blobsOf(search.branch.runId), search);
+  const { candidates, full_eval: full, max_trials } = search;
+  if (candidates.length === 0) return "The starting harness has no score yet.";
+  const header = ["iteration", "candidate", "parent", "score", "change", "unscored", "tokens/trial", ""];
+  const extent =
+    max_trials === null
+      ? `${search.iteration} of ${plural(search.budget, "iteration")}`
+      : `${plural(search.iteration, "iteration")} and ${count(search.trials_used)} of ${plural(max_trials, "trial")}`;
+  const best = candidates.find(({ name }) => name === search.frontier.best);
+  const metrics = Object.entries(best?.score?.metrics ?? {}).map(
+    ([name, value]) => `${oneLine(name, 40)} ${formatScore(value)}`,
+  );
+  const lines = [
+    `Frontier after ${extent}, as observed on the search tasks:`,
     table(
       header,
-      search.candidates.map((candidate) => candidateRow(candidate, search)),
+      candidates.map((candidate) => candidateRow(candidate, search)),
     ),
-    ...(search.fixture ? [`Fixture: ${standIn}, so they are not measurements.`] : []),
+    metrics.length > 0 && `Metrics of ${best?.name}: ${metrics.join(", ")}.`,
+    candidates.some(({ score }) => score?.partial) &&
+      "A score in brackets is of only some tasks, and its change is against the parent on those.",
+    search.fixture &&
+      `Fixture: ${settings.fixture ? "these scores are made up" : "the model is scripted"}, so they are not measurements.`,
     "",
-    ...(full
-      ? [
-          `${full.candidate} again, ${FULL_EVAL_TRIALS} trials a task: ${describeScore(full.score)}. ` +
-            "It was chosen on these tasks, so this is not a held-out result.",
-        ]
-      : []),
-    ...(settings.mockBench ? [] : [...gateLines(search, settings), ...spendLines(await reader.run(runId), search), ""]),
-  ]
+    full &&
+      `${full.candidate} again, ${FULL_EVAL_TRIALS} trials a task: ${describeScore(full.score)}. ` +
+        "It was chosen on these tasks, so this is not a held-out result.",
+    ...(settings.fixture ? [] : [...gateLines(search, settings), ...(await spendLines(reader, search))]),
+  ];
+  return lines
+    .filter((line) => typeof line === "string")
     .join("\n")
     .trimEnd();
+}
+
+/** The requests of `--proposer ask`, whose prompts are too long to show. */
+function askedLines(blockers: readonly Branch[]): string[] {
+  return blockers.flatMap(({ waiting }) =>
+    (waiting?.reason === "answer" ? waiting.requests : []).flatMap(({ value }) => {
+      const { folder, prompt } = value as { folder: string; prompt: string };
+      const refusal = prompt.split(NOT_TAKEN)[1];
+      return [
+        "",
+        ...(refusal ? [oneLine(refusal.trim(), 400)] : []),
+        `Write proposals in ${folder}, as its prompt.md says. Then answer true.`,
+      ];
+    }),
+  );
+}
+
+function nextWords(search: Search, line: string, run: string): string[] {
+  const { promoted, frontier, candidates } = search;
+  const unproven =
+    !search.closing.gate && !search.fixture && candidates.find(({ name }) => name === frontier.best)?.parent;
+  const winner = promoted ?? (unproven ? frontier.best : null);
+  if (winner) return ["export", `${line}/${winner}`, "--format", "harness", "-o", `${winner}-harness`];
+  const triesAgain = search.diagnosis?.open && !hasImproved(search);
+  return triesAgain ? ["resume", line, "--budget", String(search.iteration + 1)] : ["tui", run];
 }
 
 export const searchPresenter: Presenter = {
@@ -143,20 +172,21 @@ export const searchPresenter: Presenter = {
     const search = await readSearch(client, branch.branchId);
     if (!search) return { text: "" };
     const run = await client.run(branch.runId);
+    const completed = branch.status === "completed";
     // Another worker may have done the work, in another folder. A failure to write was shown as progress.
     const folder = await writeView(client, branch.branchId).catch(() => null);
-    const text = [
-      await describeSearch(client, search),
-      "",
-      branchTree(await client.branchSummaries(run.runId)),
-      ...(folder ? ["", `Files: ${folder}`] : []),
-    ];
-    if (branch.status !== "completed") return { text: text.join("\n") };
-    const line = run.branchId === branch.branchId ? run.name : branch.branchId;
-    const winner = search.promoted ?? search.frontier.best;
-    const next = search.promoted
-      ? ["export", `${line}/${winner}`, "--format", "harness", "-o", `${winner}-harness`]
-      : ["tui", run.name];
-    return { text: text.join("\n"), next };
+    const parts = isRefinement(search)
+      ? [
+          completed && search.account,
+          ...search.looks.map(({ verdict }) => describeVerdict(verdict)),
+          (await spendLines(client, search)).join("\n"),
+        ]
+      : [await describeSearch(client, search), branchTree(await client.branchSummaries(run.runId))];
+    const told = [...parts, folder && `Files: ${folder}`].filter(Boolean).join("\n\n");
+    if (!completed) return { text: [told, ...askedLines(await client.blockers(branch.branchId))].join("\n") };
+    return {
+      text: told,
+      next: nextWords(search, run.branchId === branch.branchId ? run.name : branch.branchId, run.name),
+    };
   },
 };

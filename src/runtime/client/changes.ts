@@ -1,4 +1,6 @@
+import { readBlobs } from "../../store/operations/blobs.ts";
 import type { NewCheckpoint } from "../../store/operations/create.ts";
+import { listRuns } from "../../store/operations/look.ts";
 import type { CheckpointRow } from "../../store/operations/rows.ts";
 import { loadState } from "../../store/operations/state.ts";
 import type { Store } from "../../store/store.ts";
@@ -20,7 +22,12 @@ export async function changesTo(
   if (keys.length === 0 && update === undefined) return undefined;
   const tree = new StateTree(packer, await store.read(loadState, source.run_id, source.id));
   applyMods(tree, mods);
-  await builtin?.checkState?.(viewOf(tree));
+  if (builtin?.checkState) {
+    const [run] = await store.read(listRuns, {}, source.run_id);
+    const blobs = { get: (hashes: readonly string[]) => store.read(readBlobs, source.run_id, hashes) };
+    // A built-in's keys have no reducers, so an update replaces them as a mod does.
+    await builtin.checkState({ ...viewOf(tree), ...Object(update) }, { blobs, maxCostUsd: run?.maxCostUsd ?? null });
+  }
 
   const next: string[] = JSON.parse(source.next);
   let amendment = tree.get<Amendment>(["amendment"]);

@@ -1,9 +1,15 @@
+import { accessSync, constants } from "node:fs";
+import { delimiter, resolve } from "node:path";
 import { z } from "zod";
+import { InputError } from "../../base/errors.ts";
+import { hostBranch } from "../../runtime/branch-context.ts";
 import type { PauseReason } from "../../store/records.ts";
+import { type OwnAccount, runOutside } from "./outside.ts";
+import type { Proposer } from "./proposer.ts";
 
 const TOOLS = "Read,Glob,Grep,Edit,Write,Bash,Task";
 
-export function claudeArguments(model: string | null, maxCostUsd: number | null): string[] {
+function claudeArguments(model: string | null, maxCostUsd: number | null): string[] {
   return [
     ["-p", "--output-format", "stream-json", "--verbose"],
     // `bypassPermissions` is refused under root; this denies whatever is not listed, and never asks.
@@ -54,21 +60,17 @@ const PAUSES: Record<string, PauseReason> = {
   authentication_failed: "credentials",
   billing_error: "credentials",
   model_not_found: "credentials",
+  oauth_org_not_allowed: "credentials",
+  account_on_hold: "credentials",
+  verification_required: "credentials",
+  cloud_credential_error: "credentials",
   rate_limit: "outage",
   overloaded: "outage",
   server_error: "outage",
 };
 
-export interface ClaudeResult {
-  error: string | null;
-  /** Set if the stream names the error as one that no other prompt could avoid. */
-  pause: PauseReason | null;
-  /** Its last words. */
-  text: string;
-  turns: number | null;
-  tokens: number | null;
-  costUsd: number | null;
-}
+/** A login that has expired or is refused is no reason to bill the key instead. */
+const NO_LOGIN = /not logged in|invalid api key/i;
 
 function eventOf(line: string): z.infer<typeof ClaudeEvent> | undefined {
   try {
@@ -79,7 +81,7 @@ function eventOf(line: string): z.infer<typeof ClaudeEvent> | undefined {
 }
 
 /** Reads `--output-format stream-json`. Gives nothing if the stream has no result, which is a crash. */
-export function readClaudeStream(stdout: string): ClaudeResult | undefined {
+export function readClaudeStream(stdout: string): OwnAccount | undefined {
   const events = stdout.split("\n").map(eventOf);
   const result = events.findLast((event) => event?.type === "result");
   if (!result) return undefined;
@@ -94,9 +96,60 @@ export function readClaudeStream(stdout: string): ClaudeResult | undefined {
   return {
     error: failed ? result.result || result.errors.join("; ") || result.subtype : null,
     pause: named ?? (failed && limited ? "outage" : null),
-    text: result.result,
-    turns: result.num_turns,
-    tokens: counts.length > 0 ? counts.reduce((sum, tokens) => sum + tokens, 0) : null,
-    costUsd: result.total_cost_usd,
+    lastWords: result.result,
+    usage: {
+      turns: result.num_turns,
+      tokens: counts.length > 0 ? counts.reduce((sum, tokens) => sum + tokens, 0) : null,
+      cost_usd: result.total_cost_usd,
+    },
   };
 }
+
+const claudeProgram = (): string => process.env.META_HARNESS_CLAUDE || "claude";
+
+function isRunnable(program: string): boolean {
+  const folders = program.includes("/") ? [""] : (process.env.PATH ?? "").split(delimiter);
+  return folders.some((folder) => {
+    try {
+      accessSync(resolve(folder, program), constants.X_OK);
+      return true;
+    } catch {
+      return false;
+    }
+  });
+}
+
+/** Claude Code, headless. */
+export const claudeProposer: Proposer<{ model: string | null }> = {
+  usage: "claude",
+
+  async resolve({ proposerModel, detach }) {
+    if (detach || isRunnable(claudeProgram())) return { model: proposerModel ?? null };
+    throw new InputError(
+      "bad_proposer",
+      `--proposer claude cannot find "${claudeProgram()}". Install Claude Code, or put its path in META_HARNESS_CLAUDE.`,
+    );
+  },
+
+  async propose(brief, settings) {
+    const { reader, runId } = hostBranch();
+    const { maxCostUsd, spentCostUsd } = await reader.run(runId);
+    const name = claudeProgram();
+    const launch = {
+      ...settings,
+      program: name.includes("/") ? resolve(name) : name,
+      args: claudeArguments(settings.model, maxCostUsd === null ? null : Math.max(0.01, maxCostUsd - spentCostUsd)),
+      read: readClaudeStream,
+      mustAccount: true,
+    };
+    // Claude Code prefers a key to a login, but the key is there for the trials. Without a login it ends at once,
+    // having spent nothing, which tells us more surely than any of its files could.
+    const hasKey = Boolean(process.env.ANTHROPIC_API_KEY);
+    const withheld = hasKey ? ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"] : [];
+    const attempt = await runOutside(brief, { ...launch, withheld });
+    if (!hasKey || attempt.refusal?.[0] !== "credentials" || attempt.tokens || !NO_LOGIN.test(attempt.refusal[1])) {
+      return { ...attempt, paid_by: "your Claude Code login" };
+    }
+    return { ...(await runOutside(brief, launch)), paid_by: "ANTHROPIC_API_KEY, since Claude Code has no login" };
+  },
+};

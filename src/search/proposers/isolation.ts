@@ -6,20 +6,18 @@ import { canHidePaths } from "../../sandbox/program.ts";
 import type { SandboxSpec } from "../../sandbox/sandbox.ts";
 import { EMPTY_TREE } from "../../workspace/tree.ts";
 
-const WITHHELD = /^(META_HARNESS_(DB|TOKEN|API_URL)|PG[A-Z]+|CLAUDECODE)$/;
-
 /** For an outside program. `heldOutPaths` is null if nothing is held out, and empty if their place is not known. */
 export function hidingFor(heldOutPaths: readonly string[] | null): { hide?: string[]; isolated: boolean } {
   if (heldOutPaths === null || !canHidePaths()) return { isolated: false };
   return { hide: secretPaths(heldOutPaths), isolated: heldOutPaths.length > 0 && databaseIsClosed() };
 }
 
-/** For our own agent, whose commands need no network: bubblewrap wherever it works, else the trials' sandbox. */
+/** For our own agent, whose commands need no network: bubblewrap wherever it works, else the chosen sandbox. */
 export async function proposerSandbox(
-  trials: SandboxSpec,
+  chosen: SandboxSpec,
   heldOutPaths: readonly string[] | null,
 ): Promise<{ sandbox: SandboxSpec; isolated: boolean }> {
-  const sandbox: SandboxSpec = canHidePaths() ? { mode: "bubblewrap" } : { mode: trials.mode, image: trials.image };
+  const sandbox: SandboxSpec = canHidePaths() ? { mode: "bubblewrap" } : { mode: chosen.mode, image: chosen.image };
   if (heldOutPaths === null || sandbox.mode === "subprocess") return { sandbox, isolated: false };
   // The sandbox shows the system's folders, and tasks can be installed there.
   const visible = await inFreshSandbox(hostBranch().blobs, EMPTY_TREE, sandbox, (box) =>
@@ -28,14 +26,4 @@ export async function proposerSandbox(
     }),
   );
   return { sandbox, isolated: visible.stdout === "" };
-}
-
-/** The worker's own, which holds the proposer's login, but for the way to the database. */
-export function proposerEnvironment(iteration: number, model: string | null): Record<string, string | undefined> {
-  return {
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD.test(name))),
-    META_HARNESS_ITERATION: String(iteration),
-    META_HARNESS_PROJECT: process.cwd(),
-    META_HARNESS_PROPOSER_MODEL: model ?? "",
-  };
 }

@@ -1,12 +1,13 @@
 import type { AgentInput, AgentOutcome } from "../../agent/state.ts";
 import type { ModelSpec } from "../../model/spec.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
+import { resolveSandbox } from "../../sandbox/open.ts";
 import type { SandboxSpec } from "../../sandbox/sandbox.ts";
 import { TRAJECTORY_TYPES } from "../../traces/trajectory.ts";
 import { buildTree } from "../../workspace/tree.ts";
 import { asTrace } from "../score.ts";
-import { type Attempt, MANIFEST_FILE } from "./attempt.ts";
 import { proposerSandbox } from "./isolation.ts";
+import { MANIFEST_FILE, type Proposer, resolveProposerModel } from "./proposer.ts";
 
 // Traces are long and a harness is written in one call, so both limits are above those of a trial.
 const PROPOSER_HARNESS = `import { defineHarness } from "meta-harness";
@@ -14,7 +15,7 @@ const PROPOSER_HARNESS = `import { defineHarness } from "meta-harness";
 const LIMIT = 24000;
 
 export default defineHarness({
-  systemPrompt: "You improve agent harnesses. All that you need is in your working folder. Use relative paths.",
+  systemPrompt: "You improve the code around a fixed model. All that you need is in your working folder. Use relative paths.",
   maxActTurns: 80,
   maxVerifyRetries: 2,
   callModel: (request, context) => context.model({ ...request, maxOutputTokens: 8192 }),
@@ -25,43 +26,42 @@ export default defineHarness({
 });
 `;
 
-interface ModelSession {
-  model: ModelSpec;
-  timeoutMs: number;
-  folder: string;
-  prompt: string;
-  /** That of the run's trials. */
-  sandbox: SandboxSpec;
-  heldOutPaths: readonly string[] | null;
-}
-
 /** Our own agent, as a child branch: every model turn is a checkpoint, and is reserved against the cap. */
-export async function runModel(key: string, session: ModelSession): Promise<Attempt> {
-  const host = hostBranch();
-  const { sandbox, isolated } = await proposerSandbox(session.sandbox, session.heldOutPaths);
-  const input: AgentInput = {
-    harness: await buildTree(host.blobs, { "harness.ts": PROPOSER_HARNESS }),
-    model: session.model,
-    assignment: { instruction: session.prompt, testCommand: `cat ${MANIFEST_FILE}`, timeLimitMs: session.timeoutMs },
-  };
-  await host.spawn(key, "solve", input, { workspace: session.folder, sandbox });
-  const [ended] = await host.settle<{ outcome: AgentOutcome }>([key]);
-  if (!ended) throw new Error(`The proposer's branch ${key} is missing.`);
+export const modelProposer: Proposer<{ model: ModelSpec; sandbox: SandboxSpec }> = {
+  usage: "model",
 
-  const { createdAt, endedAt, headCheckpointId } = await host.reader.status(ended.branchId);
-  const outcome = ended.status === "completed" ? ended.result.outcome : undefined;
-  const tree = headCheckpointId && (await host.reader.checkpoint(headCheckpointId)).workspace;
-  const problem =
-    (ended.status !== "completed" && `The proposer's branch ${ended.status}: ${ended.error}`) ||
-    (outcome?.stop === "time_limit" && `The proposer was stopped after ${session.timeoutMs / 1_000} s.`) ||
-    (outcome?.stop === "harness_error" && `The proposer failed: ${outcome.error}`);
-  return {
-    left: problem ? { problem } : { blobs: host.blobs, tree: tree ?? session.folder, path: "/workspace" },
-    transcript: asTrace(await host.reader.history(ended.branchId, TRAJECTORY_TYPES)),
-    duration_ms: endedAt === null ? null : endedAt - createdAt,
-    turns: outcome?.turns ?? null,
-    tokens: outcome?.tokens ?? null,
-    cost_usd: outcome?.usage.costUsd ?? null,
-    isolated,
-  };
-}
+  resolve: async (request, { evaluation }) => ({
+    model: await resolveProposerModel(request, evaluation.model),
+    sandbox: await resolveSandbox({ mode: request.sandbox, image: request.image }),
+  }),
+
+  async propose({ key, folder, prompt, heldOutPaths }, { model, timeoutMs, ...settings }) {
+    const host = hostBranch();
+    const { sandbox, isolated } = await proposerSandbox(settings.sandbox, heldOutPaths);
+    const input: AgentInput = {
+      harness: await buildTree(host.blobs, { "harness.ts": PROPOSER_HARNESS }),
+      model,
+      assignment: { instruction: prompt, testCommand: `cat ${MANIFEST_FILE}`, timeLimitMs: timeoutMs },
+    };
+    await host.spawn(key, "solve", input, { workspace: folder, sandbox });
+    const [ended] = await host.settle<{ outcome: AgentOutcome }>([key]);
+    if (!ended) throw new Error(`The proposer's branch ${key} is missing.`);
+
+    const { createdAt, endedAt, headCheckpointId } = await host.reader.status(ended.branchId);
+    const outcome = ended.status === "completed" ? ended.result.outcome : undefined;
+    const tree = headCheckpointId && (await host.reader.checkpoint(headCheckpointId)).workspace;
+    const problem =
+      (ended.status !== "completed" && `The proposer's branch ${ended.status}: ${ended.error}`) ||
+      (outcome?.stop === "time_limit" && `The proposer was stopped after ${timeoutMs / 1_000} s.`) ||
+      (outcome?.stop === "harness_error" && `The proposer failed: ${outcome.error}`);
+    return {
+      left: problem ? { problem } : { blobs: host.blobs, tree: tree ?? folder, path: "/workspace" },
+      transcript: asTrace(await host.reader.history(ended.branchId, TRAJECTORY_TYPES)),
+      duration_ms: endedAt === null ? null : endedAt - createdAt,
+      turns: outcome?.turns ?? null,
+      tokens: outcome?.tokens ?? null,
+      cost_usd: outcome?.usage.costUsd ?? null,
+      isolated,
+    };
+  },
+};

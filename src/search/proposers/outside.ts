@@ -1,26 +1,25 @@
-import { resolve } from "node:path";
+// What the proposers that are programs of the user's share. They run with the user's rights, and spend unseen.
 import { InputError } from "../../base/errors.ts";
 import { hashOf } from "../../base/hash.ts";
+import { withoutSecrets } from "../../base/secrets.ts";
 import { overshootOf, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import { runProgram } from "../../sandbox/program.ts";
 import type { ExecResult } from "../../sandbox/sandbox.ts";
 import { removeFolder, scratchFolder } from "../../sandbox/scratch.ts";
 import type { Blobs } from "../../store/blobs.ts";
-import type { PauseReason, Spend } from "../../store/records.ts";
+import type { PauseReason } from "../../store/records.ts";
 import { restoreTree } from "../../workspace/restore.ts";
 import { snapshotFolder } from "../../workspace/snapshot.ts";
 import { treeEntry } from "../../workspace/tree.ts";
-import { reportedUsage } from "../manifest.ts";
+import { reportedUsage, type Usage } from "../manifest.ts";
 import { NOT_SOURCE } from "../resolve-harness.ts";
-import { type Attempt, MANIFEST_FILE } from "./attempt.ts";
-import { type ClaudeResult, claudeArguments, readClaudeStream } from "./claude.ts";
-import { hidingFor, proposerEnvironment } from "./isolation.ts";
-import { claudeProgram, type ProposerSettings } from "./settings.ts";
+import { hidingFor } from "./isolation.ts";
+import { type Attempt, type Brief, MANIFEST_FILE } from "./proposer.ts";
 
 const MAX_TRANSCRIPT_BYTES = 32 * 1024 * 1024;
 const MAX_FOLDER_MIB = 512;
-const NOT_COLLECTED = [...NOT_SOURCE, "/candidates/*/traces/", "/iterations/"];
+const NOT_COLLECTED = [...NOT_SOURCE, "/candidates/*/traces/", "/candidates/*/trials.jsonl", "/iterations/"];
 
 const REFUSALS: [PauseReason, RegExp][] = [
   [
@@ -30,16 +29,27 @@ const REFUSALS: [PauseReason, RegExp][] = [
   ["outage", /usage limit|you['’]ve (hit|reached) your|you['’]re out of|quota exceeded|exceeded retry limit/i],
 ];
 
-type OutsideProposer = Extract<ProposerSettings, { kind: "claude" | "command" }>;
+const WITHHELD = /^(META_HARNESS_(DB|TOKEN|API_URL)|PG[A-Z]+|CLAUDECODE)$/;
 
-interface OutsideSession {
-  proposer: OutsideProposer;
-  iteration: number;
-  folder: string;
-  prompt: string;
-  heldOutPaths: readonly string[] | null;
-  /** What the dearest session so far spent. */
-  likelySpend: Spend;
+/** What a program says of its own run, in a format that we know. */
+export interface OwnAccount {
+  error: string | null;
+  /** Set if it names the error as one that no other prompt could avoid. */
+  pause: PauseReason | null;
+  lastWords: string;
+  usage: Usage;
+}
+
+interface Launch {
+  program: string;
+  args: string[];
+  model: string | null;
+  timeoutMs: number;
+  read(stdout: string): OwnAccount | undefined;
+  /** Ending without such an account is a crash. */
+  mustAccount?: boolean;
+  /** More variables to keep from it. */
+  withheld?: readonly string[];
 }
 
 /** Holds the folder in memory, so that only what the manifest names reaches the database. */
@@ -60,7 +70,7 @@ function holdingArea(): Blobs {
   };
 }
 
-async function collect(path: string): Promise<Attempt["left"]> {
+export async function collectFolder(path: string): Promise<Attempt["left"]> {
   const blobs = holdingArea();
   try {
     return { blobs, path, tree: (await snapshotFolder(blobs, path, { ignore: NOT_COLLECTED, plainModes: true })).tree };
@@ -70,21 +80,23 @@ async function collect(path: string): Promise<Attempt["left"]> {
   }
 }
 
-async function commandLine(proposer: OutsideProposer): Promise<[string, string[]]> {
-  if (proposer.kind === "command") return ["sh", ["-c", proposer.command]];
-  const { reader, runId } = hostBranch();
-  const { maxCostUsd, spentCostUsd } = await reader.run(runId);
-  const program = claudeProgram();
-  const moneyLeft = maxCostUsd === null ? null : Math.max(0.01, maxCostUsd - spentCostUsd);
-  return [program.includes("/") ? resolve(program) : program, claudeArguments(proposer.model, moneyLeft)];
+/** The worker's own, which holds the proposer's login, but for the way to the database. */
+function environmentFor({ iteration }: Brief, { model, withheld = [] }: Launch): Record<string, string | undefined> {
+  const inherited = Object.entries(process.env).filter(([name]) => !WITHHELD.test(name) && !withheld.includes(name));
+  return {
+    ...Object.fromEntries(inherited),
+    META_HARNESS_ITERATION: String(iteration),
+    META_HARNESS_PROJECT: process.cwd(),
+    META_HARNESS_PROPOSER_MODEL: model ?? "",
+  };
 }
 
 const lastLines = (text: string): string[] => text.trim().split("\n").slice(-3);
 
 /** Only its last words count: earlier output may quote a trace that holds the same phrases. */
-function refusalIn(ran: ExecResult, claude: ClaudeResult | undefined): [PauseReason, string] | undefined {
-  const said = claude ? [claude.error ?? claude.text] : [...lastLines(ran.stdout), ...lastLines(ran.stderr)];
-  if (claude?.pause) return [claude.pause, said.join(" ")];
+function refusalIn(ran: ExecResult, own: OwnAccount | undefined): Attempt["refusal"] {
+  const said = own ? [own.error ?? own.lastWords] : [...lastLines(ran.stdout), ...lastLines(ran.stderr)];
+  if (own?.pause) return [own.pause, said.join(" ")];
   for (const [reason, pattern] of REFUSALS) {
     const line = said.find((text) => text.length < 1_000 && pattern.test(text));
     if (line) return [reason, line];
@@ -92,50 +104,41 @@ function refusalIn(ran: ExecResult, claude: ClaudeResult | undefined): [PauseRea
   return undefined;
 }
 
-function failureOf(proposer: OutsideProposer, ran: ExecResult, claude: ClaudeResult | undefined): string | undefined {
-  if (ran.timedOut) return `The proposer was stopped after ${proposer.timeoutMs / 1_000} s.`;
-  if (claude?.error) return `The proposer failed: ${claude.error.slice(0, 500)}`;
-  const said = lastLines(ran.stderr.trim() || ran.stdout)
-    .join(" ")
-    .slice(-500);
+function failureOf(launch: Launch, ran: ExecResult, own: OwnAccount | undefined): string | undefined {
+  if (ran.timedOut) return `The proposer was stopped after ${launch.timeoutMs / 1_000} s.`;
+  if (own?.error) return `The proposer failed: ${withoutSecrets(own.error).slice(0, 500)}`;
+  const said = withoutSecrets(lastLines(ran.stderr.trim() || ran.stdout).join(" ")).slice(-500);
   if (ran.exitCode !== 0) return `The proposer exited with status ${ran.exitCode}${said ? `: ${said}` : "."}`;
-  return proposer.kind === "claude" && !claude ? "The proposer ended without a result." : undefined;
+  return launch.mustAccount && !own ? "The proposer ended without a result." : undefined;
 }
 
-const hasManifest = async (left: Attempt["left"]): Promise<boolean> =>
-  "tree" in left && (await treeEntry(left.blobs, left.tree, MANIFEST_FILE)) !== undefined;
-
-/** Claude Code or the user's own command, in a scratch copy of the proposer's folder. */
-export async function runOutside(session: OutsideSession): Promise<Attempt> {
+/** Runs the program in a scratch copy of the proposer's folder. */
+export async function runOutside(brief: Brief, launch: Launch): Promise<Attempt> {
   const host = hostBranch();
-  const { proposer } = session;
-  const [program, args] = await commandLine(proposer);
-  // It spends unseen, so this cannot hold it to the cap. It only keeps it from starting once the cap is near.
-  const reservation = await host.reserve(session.likelySpend);
+  // This cannot hold it to the cap. It only keeps it from starting once the cap is near.
+  const reservation = await host.reserve(brief.likelySpend);
   const path = scratchFolder("proposer");
   try {
-    await restoreTree(host.blobs, session.folder, path);
-    const { hide, isolated } = hidingFor(session.heldOutPaths);
+    await restoreTree(host.blobs, brief.folder, path);
+    const { hide, isolated } = hidingFor(brief.heldOutPaths);
     const startedAt = Date.now();
-    const ran = await runProgram(program, args, {
+    const ran = await runProgram(launch.program, launch.args, {
       cwd: path,
-      env: proposerEnvironment(session.iteration, proposer.model),
-      stdin: session.prompt,
-      timeoutMs: proposer.timeoutMs,
+      env: environmentFor(brief, launch),
+      stdin: brief.prompt,
+      timeoutMs: launch.timeoutMs,
       signal: host.signal,
       maxOutputBytes: MAX_TRANSCRIPT_BYTES,
       hide,
     });
     const duration = Date.now() - startedAt;
-    const claude = readClaudeStream(ran.stdout);
-    const left = await collect(path);
-    const usage = claude
-      ? { turns: claude.turns, tokens: claude.tokens, cost_usd: claude.costUsd }
-      : await reportedUsage("tree" in left ? left : undefined);
-    const failure = failureOf(proposer, ran, claude);
-    const refusal = !ran.timedOut && (failure || !(await hasManifest(left))) ? refusalIn(ran, claude) : undefined;
-    // A session that was cut off said nothing of its spend, which was not nothing.
-    const unreported = ran.timedOut ? session.likelySpend : { costUsd: 0, tokens: 0 };
+    const own = launch.read(ran.stdout);
+    const left = await collectFolder(path);
+    const usage = own?.usage ?? (await reportedUsage(left));
+    const failure = failureOf(launch, ran, own);
+    const handedIn = !failure && "tree" in left && (await treeEntry(left.blobs, left.tree, MANIFEST_FILE));
+    // One that was cut off said nothing of its spend, which was not nothing.
+    const unreported = ran.timedOut ? brief.likelySpend : { costUsd: 0, tokens: 0 };
     await reservation.settle({
       costUsd: usage.cost_usd ?? unreported.costUsd,
       tokens: usage.tokens ?? unreported.tokens,
@@ -144,13 +147,13 @@ export async function runOutside(session: OutsideSession): Promise<Attempt> {
     if (overshoot) host.emit(SPEND_OVERSHOOT, overshoot);
     return {
       left: failure ? { problem: failure } : left,
-      refusal,
+      refusal: ran.timedOut || handedIn ? undefined : refusalIn(ran, own),
       transcript: ran.stderr === "" ? ran.stdout : `${ran.stdout}\n--- stderr ---\n${ran.stderr}`,
       duration_ms: duration,
       isolated,
       ...usage,
     };
   } finally {
-    removeFolder(path);
+    await removeFolder(path);
   }
 }

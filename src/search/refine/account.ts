@@ -1,16 +1,15 @@
 import type { Finding } from "../../diagnose/finding.ts";
 import { plural } from "../../gate/words.ts";
-import type { Candidate, ScoredCandidate } from "../candidate.ts";
-import { bestOf } from "../route.ts";
-import { hasImproved, startOf } from "./route.ts";
-import type { Diagnosis, RefineState, Screening } from "./state.ts";
+import { type Candidate, describeScore } from "../candidate.ts";
+import { bestOf, hasImproved, startOf } from "../route.ts";
+import type { Diagnosis, Screening, SearchState } from "../state.ts";
 
 const OUTCOMES = { promote: "promoted", reject: "rejected", inconclusive: "inconclusive" } as const;
 
 export const targetOf = ({ findings, target }: Diagnosis): Finding | undefined =>
   findings.find(({ pattern }) => pattern === target);
 
-export function describeFinding({ pattern, failed, passed, attribution }: Finding): string {
+export function describeFinding({ pattern, failed, passed, attribution }: Omit<Finding, "occurrences">): string {
   const { blame, component, step, evidence } = attribution;
   const counts = `${failed.hit} of ${failed.of} failed trials and ${passed.hit} of ${passed.of} passed`;
   const fault = `${blame}${component ? ` (${component})` : ""}`;
@@ -22,11 +21,9 @@ export const describeScreening = ({ forks, control }: Screening): string =>
   `from where the failures began it passed ${forks.passed} of ${plural(forks.scored, "fork")}, ` +
   `and its parent ${control.passed} of ${control.scored}`;
 
-const passes = ({ passed, failed }: ScoredCandidate["score"]): string => `${passed} of ${passed + failed}`;
-
-function candidateLines(candidate: Candidate, state: RefineState): string[] {
+function candidateLines(candidate: Candidate, state: SearchState): string[] {
   const { name, hypothesis, problem, score } = candidate;
-  const screening = state.screens.find((one) => one.candidate === name);
+  const screening = state.screens?.find((one) => one.candidate === name);
   const lines = [`Proposed: ${name}. ${hypothesis}`];
   if (screening) lines.push(`Screen: ${screening.kept ? "kept" : "dropped"}; ${describeScreening(screening)}.`);
   else if (problem) lines.push(`Refused: ${problem}`);
@@ -34,13 +31,15 @@ function candidateLines(candidate: Candidate, state: RefineState): string[] {
     const shared = score.reuse?.shared_tokens
       ? ` It shared ${plural(score.reuse.shared_tokens, "token")} with its parent's trials.`
       : "";
-    lines.push(`Whole trials: it passed ${passes(score)}, against ${passes(startOf(state).score)} before.${shared}`);
+    lines.push(
+      `Whole trials: it scored ${describeScore(score)}, against ${describeScore(startOf(state).score)} before.${shared}`,
+    );
   }
   return lines;
 }
 
-function ending(state: RefineState, diagnosis: Diagnosis): [NonNullable<RefineState["outcome"]>, string] {
-  if (diagnosis.failed === 0) return ["unchanged", "No trial failed, so there is nothing to fix."];
+function ending(state: SearchState, diagnosis: Diagnosis): [NonNullable<SearchState["outcome"]>, string] {
+  if (diagnosis.failed + diagnosis.open === 0) return ["unchanged", "No trial failed, so there is nothing to fix."];
   if (diagnosis.open === 0) return ["unchanged", "The environment accounts for every failure. Mend that instead."];
   const proposed = state.candidates.some(({ parent }) => parent !== null);
   if (!proposed) return ["unchanged", "No change was proposed."];
@@ -55,7 +54,7 @@ function ending(state: RefineState, diagnosis: Diagnosis): [NonNullable<RefineSt
   return ["untested", `${name} did better on the tasks that it was made for, which promotes nothing. ${reason}`];
 }
 
-export function conclusionOf(state: RefineState): Pick<RefineState, "outcome" | "account"> {
+export function conclusionOf(state: SearchState): Pick<SearchState, "outcome" | "account"> {
   const diagnosis = state.diagnosis as Diagnosis;
   const [outcome, why] = ending(state, diagnosis);
   const target = targetOf(diagnosis);
@@ -63,7 +62,7 @@ export function conclusionOf(state: RefineState): Pick<RefineState, "outcome" | 
   const lines = [
     ...told.map((finding) => `Found: ${describeFinding(finding)}`),
     !target &&
-      diagnosis.open > 0 &&
+      Math.min(diagnosis.open, diagnosis.failed) > 0 &&
       `Found: no known pattern in ${plural(diagnosis.open, "failed trial")}. Blame: undecided.`,
     diagnosis.screen_skipped !== null && outcome !== "unchanged" && `Screen skipped: ${diagnosis.screen_skipped}.`,
     ...state.sessions.map(({ problem }) => problem !== null && `The proposer gave nothing: ${problem}`),
@@ -72,7 +71,7 @@ export function conclusionOf(state: RefineState): Pick<RefineState, "outcome" | 
     state.looks.length > 0 &&
       !state.holdout_isolated &&
       "holdout_isolated: false. The proposer could have reached the held-out tasks.",
-    startOf(state).score.fixture && "Fixture: the model was a stand-in, so this measures no real model.",
+    startOf(state).score.fixture && "Fixture: the model was scripted, so this measures no real model.",
   ];
   return { outcome, account: lines.filter((line) => line !== false).join("\n") };
 }

@@ -1,17 +1,18 @@
 import { hashOf } from "../../base/hash.ts";
 import { scoreOf } from "../../benchmark/score.ts";
+import { setupOf } from "../../benchmark/settings.ts";
 import { collectTrials, spawnTrial } from "../../benchmark/spawn.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import type { Task } from "../../tasks/task.ts";
 import type { Trial } from "../../traces/result.ts";
-import type { RefineSettings, Rescues, Screening, Site } from "./state.ts";
+import type { Screening, SearchSettings, Site } from "../state.ts";
 
 interface Entrant {
   name: string;
   harness: string;
 }
 
-function rescuesIn(trials: readonly Trial[]): Rescues {
+function rescuesIn(trials: readonly Trial[]): Screening["forks"] {
   const { passed, failed } = scoreOf("", trials);
   return { passed, scored: passed + failed };
 }
@@ -24,9 +25,8 @@ export async function screen(
   parent: Entrant,
   candidates: readonly Entrant[],
   sites: readonly Site[],
-  { evaluation, tasks, screenTrials }: RefineSettings,
+  { evaluation, tasks, screenTrials = 0 }: SearchSettings,
 ): Promise<Screening[]> {
-  const { evaluator, model, sandbox } = evaluation;
   const entrants = [{ ...parent, name: "control" }, ...candidates].map((entrant) => ({
     ...entrant,
     keys: [] as string[],
@@ -37,8 +37,8 @@ export async function screen(
     for (const { name, harness, keys } of entrants) {
       for (let trial = 1; trial <= screenTrials; trial++) {
         // Without the iteration, so that every attempt shares one control.
-        const key = `screen:${hashOf(JSON.stringify([harness, model.id, site, trial])).slice(0, 16)}`;
-        const input = { evaluator, model, sandbox, task, trial, harness, agent: "harness" } as const;
+        const key = `screen:${hashOf(JSON.stringify([harness, evaluation.model.id, site, trial])).slice(0, 16)}`;
+        const input = { ...setupOf(evaluation), task, trial, harness, agent: "harness" } as const;
         await spawnTrial(key, input, { name: `screen:${name} ${task.id}#${trial}`, from });
         keys.push(key);
       }

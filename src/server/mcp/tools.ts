@@ -92,7 +92,11 @@ export function createMcpServer(backend: Backend): McpServer {
     {
       run_id,
       checkpoint_id,
-      mods: jsonObject.optional().describe("New values for state keys. A search takes budget, trials, hint and model"),
+      mods: jsonObject
+        .optional()
+        .describe(
+          "New values for state keys. A search takes budget, max_trials, parallel_proposals, trials, hint and model",
+        ),
       name: z.string().optional(),
     },
     ({ run_id, ...body }) => call(backend, `/runs/${part(run_id)}/fork`, body),

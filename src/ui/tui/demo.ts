@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { killWorker } from "../../api/chaos.ts";
 import { type AppClient, openClient } from "../../api/client.ts";
+import { loopRequest } from "../../api/loop.ts";
 import { messageOf } from "../../base/errors.ts";
-import { searchRequest } from "../../search/start.ts";
 import { isEnded } from "../../store/records.ts";
 import { openTui } from "./open.ts";
 import { WorkerProcesses } from "./worker-processes.ts";
 
 const RUN = "demo";
-const SEARCH = { runName: RUN, mockBench: true, budget: 20, mockDelay: 5, runsFolder: null };
+const SEARCH = { runName: RUN, mockBench: true, budget: 20, mockDelay: 5 };
 const WORKERS = 2;
 const LEASE_SECONDS = 5;
 const OWN_KILL_AFTER_MS = 15_000;
@@ -70,7 +70,7 @@ export async function runDemo(): Promise<void> {
   process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 
   const client = await openClient({ db });
-  await client.start(await searchRequest(client, SEARCH));
+  await client.start(await loopRequest(client, SEARCH, { runsFolder: null }));
   const director = new Director(client, processes);
   const over = new AbortController();
   const directing = director.run(over.signal);

@@ -1,8 +1,8 @@
-import { spendLines } from "../../../cli/presenters/search.ts";
 import { plural } from "../../../gate/words.ts";
 import type { Reader } from "../../../runtime/client-api.ts";
 import { type Candidate, isScored } from "../../../search/candidate.ts";
 import type { Search } from "../../../search/read.ts";
+import { spendLines } from "../../../search/summary.ts";
 import type { Run } from "../../../store/records.ts";
 import { toJson } from "../../../store/wire.ts";
 import { conclusionOf, patchTone, percent, readStandings, type Standings, sourceDiff } from "../../standings.ts";
@@ -71,7 +71,7 @@ async function searchSection(reader: Reader, run: Run, line: Standings, search: 
     <h2>Lineage</h2>${lineageTable(line)}
     <h2>Trials passed, by task</h2>${taskGrid(line)}
     <h2>Verdict</h2><pre class="prose">${await conclusionOf(reader, search)}</pre>
-    <h2>Cost</h2><p>${spendLines(run, search).join(" ")}</p>
+    <h2>Cost</h2><p>${(await spendLines(reader, search)).join(" ")}</p>
     <h2>Diffs</h2>${diffs}`;
 }
 
