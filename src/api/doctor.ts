@@ -2,7 +2,7 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { messageOf } from "../base/errors.ts";
-import { providerOf } from "../model/spec.ts";
+import { PROVIDERS, providerOf } from "../model/providers.ts";
 import { canOverlay } from "../sandbox/bubblewrap.ts";
 import { openSandbox, resolveSandbox } from "../sandbox/open.ts";
 import { programIn } from "../sandbox/programs-on-path.ts";
@@ -161,7 +161,7 @@ export async function diagnose({ db, sandbox, image }: DoctorOptions): Promise<C
   const { mode: inUse } = await resolveSandbox({ mode: sandbox, image }).catch(() => ({ mode: undefined }));
   const location = databaseLocation(db);
   const url = isPostgresUrl(location) ? location : undefined;
-  const providers = ["anthropic", "openai"].map((name) => providerOf({ id: `${name}/any` }));
+  const providers = Object.keys(PROVIDERS).map((name) => providerOf({ id: `${name}/any` }));
   const toolchains = checkToolchains(inUse);
   const checks = await Promise.all([
     check("store", "sqlite", !url, () => probeSqlite(url ? undefined : location)),

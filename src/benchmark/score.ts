@@ -32,6 +32,8 @@ export interface Score {
   cost_usd: number | null;
   harness: string | null;
   model: string | null;
+  reasoning_effort?: string;
+  max_output_tokens?: number;
   sandbox: string | null;
   fixture: boolean;
   reuse: Reuse;
@@ -105,6 +107,8 @@ export function scoreOf(runId: string, trials: readonly Counted[]): Score {
     cost_usd: trials.some((trial) => trial.cost_usd === null) ? null : sum((trial) => trial.cost_usd ?? 0),
     harness: named(trials.map((trial) => trial.harness)),
     model: named(trials.map((trial) => trial.model)),
+    ...(trials[0]?.reasoning_effort && { reasoning_effort: trials[0].reasoning_effort }),
+    ...(trials[0]?.max_output_tokens && { max_output_tokens: trials[0].max_output_tokens }),
     sandbox: named(trials.map((trial) => trial.sandbox)),
     fixture: trials.some((trial) => trial.fixture),
     reuse: {

@@ -202,6 +202,7 @@ export interface Evaluator<Settings extends EvaluatorSettings = EvaluatorSetting
 /** The result of a trial that has spent nothing and has no verdict. Spread the findings over it. */
 export function blankResult(input: TrialInput, { sandbox, fixture }: Conditions): TrialResult {
   const usesModel = input.agent === "harness";
+  const { reasoningEffort, maxOutputTokens } = input.model;
   return {
     task: input.task.id,
     task_hash: input.task.hash,
@@ -213,6 +214,8 @@ export function blankResult(input: TrialInput, { sandbox, fixture }: Conditions)
     agent: input.agent,
     harness: input.harness,
     model: usesModel && input.model.id !== NO_MODEL ? input.model.id : null,
+    ...(reasoningEffort && { reasoning_effort: reasoningEffort }),
+    ...(maxOutputTokens && { max_output_tokens: maxOutputTokens }),
     sandbox,
     tokens: 0,
     cost_usd: 0,

@@ -47,6 +47,9 @@ export interface TrialResult extends Pick<Grade, "metrics" | "feedback"> {
   agent: string;
   harness: string | null;
   model: string | null;
+  /** `--reasoning-effort` and `--max-output-tokens`, if they were given. */
+  reasoning_effort?: string;
+  max_output_tokens?: number;
   sandbox: string | null;
   /** Of the whole trial, shared steps included. */
   tokens: number;

@@ -25,6 +25,8 @@ export const builtinEvaluator: Evaluator = {
       ...request,
       model: request.model ?? kept?.id ?? "scripted",
       baseUrl: request.baseUrl ?? kept?.baseUrl,
+      reasoningEffort: request.reasoningEffort ?? kept?.reasoningEffort,
+      maxOutputTokens: request.maxOutputTokens ?? kept?.maxOutputTokens,
       price: request.price ?? (kept?.price && [input, output, cacheRead, cacheWrite].join()),
     });
     // With no model at work, or only the scripted one on a harness that no model wrote, nothing untrusted runs.

@@ -27,6 +27,10 @@ export function readTable<Shape extends z.ZodType>(
 }
 
 async function outsideModel(request: SetupRequest, base: ModelSpec | undefined): Promise<ModelSpec> {
+  if (request.reasoningEffort !== undefined || request.maxOutputTokens !== undefined) {
+    const flags = "--reasoning-effort and --max-output-tokens";
+    throw new InputError("bad_model", `${flags} cannot reach an outside evaluator's calls. Set them in its own agent.`);
+  }
   const model: ModelSpec =
     request.model === undefined && base ? { ...base } : { id: request.model?.trim() || NO_MODEL };
   if (request.price !== undefined) model.price = parsePrice(request.price);

@@ -19,7 +19,7 @@ const LEAST: Spend = { costUsd: 1e-6, tokens: 1 };
 const RECENT_TRIALS = 200;
 
 export async function outsidePrice(model: ModelSpec): Promise<Price | null> {
-  return model.price ?? (/^(anthropic|openai)\/\S+$/i.test(model.id) ? priceOf(model) : null);
+  return model.price ?? (/^(anthropic|openai|google|openrouter)\/\S+$/i.test(model.id) ? priceOf(model) : null);
 }
 
 /** `--price` wins over what the evaluator says, as it does over the price list. Cached tokens count in full. */
