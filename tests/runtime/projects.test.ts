@@ -1,11 +1,12 @@
 import { once } from "node:events";
-import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { loadApp } from "../../src/api/app.ts";
 import { startWorkflow } from "../../src/api/start-workflow.ts";
+import { ownScratch } from "../../src/sandbox/scratch.ts";
 import { project } from "../support/cli.ts";
 import { tempFolder } from "../support/folders.ts";
 import { modelServer } from "../support/model-server.ts";
@@ -48,6 +49,26 @@ describe("langgraph.json", () => {
     const loaded = await loadApp(client, join(folder, "langgraph.json"));
     expect([loaded.auth, loaded.descriptions.get("later")]).toEqual([{ marked: true }, "Made by a promise"]);
     expect(Buffer.concat(loaded.blobs).includes("from-the-env-file")).toBe(false);
+  });
+
+  test("a memory agent's searches are ranked by store.index, and each item is embedded once", async (context) => {
+    globalThis.embedded = [];
+    const remember = `async (_, { store }) => {
+      for (const text of ["likes tea", "lives in Oslo"]) await store.put(["memories"], text, { text, at: 1 });
+      const best = async (query) => (await store.search(["memories"], { query, limit: 1 }))[0].key;
+      return { out: [await best("tea?"), await best("Oslo?")] };
+    }`;
+    const { drive, start } = await inProcess(context, {
+      "langgraph.json": app({
+        graphs: { memory: "./graph.ts:graph" },
+        store: { index: { embed: "./embed.ts:embed", dims: 2, fields: ["text"] } },
+      }),
+      "graph.ts": graphOf(remember),
+      "embed.ts": `export const embed = async (texts) =>
+        texts.map((text) => globalThis.embedded.push(text) && [+text.includes("tea"), +text.includes("Oslo")]);`,
+    });
+    expect((await drive(start("langgraph.json"))).result.out).toEqual(["likes tea", "lives in Oslo"]);
+    expect(globalThis.embedded).toEqual(["likes tea", "lives in Oslo", "tea?", "Oslo?"]);
   });
 
   test.for([
@@ -121,6 +142,15 @@ describe("packages", () => {
     writeFileSync(join(folder, "node_modules/rates/data/rate.txt"), "7");
     expect((await drive(branch)).result.out).toEqual(BEGUN_WITH);
     expect((await drive(start("apps/agent/langgraph.json"))).result.out[0]).toEqual(["7", "7", 9, 2]);
+  });
+
+  test("a worker whose temporary folder was emptied restores them for its next branch", async (context) => {
+    const { branch, client, drive, folder } = await queued(context);
+    await drive(branch);
+    writeFileSync(join(folder, "node_modules/rates/data/rate.txt"), "7");
+    for (const name of readdirSync(ownScratch()))
+      if (name.startsWith("code-")) rmSync(join(ownScratch(), name), { recursive: true });
+    expect((await drive(client.fork(`${branch.branchId}@0`))).result.out).toEqual(BEGUN_WITH);
   });
 
   test("a worker without the project has its packages' files, workspaces and imports by a computed name", async (context) => {

@@ -1,10 +1,13 @@
 import { auditItems, auditValues, findingOf } from "../../store/audit-values.ts";
 import type { BlobReader } from "../../store/blobs.ts";
-import { auditRows, type Finding, repeatedLabels, workspacesOf } from "../../store/operations/audit.ts";
+import { auditRows, completedEarly, type Finding, repeatedLabels, workspacesOf } from "../../store/operations/audit.ts";
 import { wasPruned } from "../../store/operations/rows.ts";
 import { loadState } from "../../store/operations/state.ts";
 import { childOf } from "../../store/values/json.ts";
+import { Packer } from "../../store/values/pack.ts";
+import { StateTree } from "../../store/values/state-tree.ts";
 import { chunksOf, readFolder } from "../../workspace/format.ts";
+import { GraphState, ROOT } from "../graph/graph-state.ts";
 import type { StoreReader } from "./reader.ts";
 
 export interface Violation extends Finding {
@@ -52,6 +55,16 @@ async function checkRun(reader: StoreReader, runId: string): Promise<Finding[]> 
       if (childOf(tree, "kind") === "graph") graphLines.add(line_id);
       if (childOf(childOf(tree, "steps"), name) === undefined) return;
       findings.push({ invariant: "I1", branchId, message: `the step ${label} was committed twice` });
+    });
+  }
+  for (const branch of await store.read(completedEarly, runId)) {
+    await expect("I3", branch.id, async () => {
+      // A served turn that stops at an interrupt completes, and the next turn answers it.
+      if ("served" in (await reader.inputOf(branch)) && branch.parent_id === null) return;
+      const tree = new StateTree(new Packer(String), await store.read(loadState, runId, branch.head_id));
+      const due = new GraphState(tree).nextOf(ROOT);
+      if (due.length === 0) return;
+      findings.push({ invariant: "I3", branchId: branch.id, message: `it completed with ${due.join(", ")} still due` });
     });
   }
   const seen = new Set<string>();

@@ -4,7 +4,7 @@ import { basename, isAbsolute, join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { IndexConfig } from "@langchain/langgraph-checkpoint";
 import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
-import { scratchFolder } from "../../sandbox/scratch.ts";
+import { guardedFolder } from "../../sandbox/scratch.ts";
 import type { BlobReader } from "../../store/blobs.ts";
 import { restoreTree } from "../../workspace/restore.ts";
 import type { CodeRef } from "../client-api.ts";
@@ -16,6 +16,8 @@ import { frozenFiles } from "./frozen-files.ts";
 interface Evaluated extends Pick<LoadedCode, "index" | "auth" | "errorClasses"> {
   /** By export name. A workflow that is not exported is `#N`, by the order in which the code defines them. */
   workflows: Map<string, unknown>;
+  /** True once the temporary folder has been emptied, with the stored copies of its files. */
+  isLost(): boolean;
 }
 
 /** A tracing server that is down must not keep the process from ending. */
@@ -104,7 +106,7 @@ function indexOf({ app }: Manifest, embed: unknown): IndexConfig | undefined {
 }
 
 async function evaluate(blobs: BlobReader, tree: string, api: object): Promise<Evaluated> {
-  const folder = scratchFolder("code");
+  const { path: folder, isLost } = guardedFolder("code");
   await restoreTree(blobs, tree, folder);
   const manifest: Manifest = JSON.parse(readFileSync(join(folder, MANIFEST_FILE), "utf8"));
   // On another host the project may lie elsewhere, with the worker started in it.
@@ -129,6 +131,7 @@ async function evaluate(blobs: BlobReader, tree: string, api: object): Promise<E
   for (const [name, value] of commonJs) if (name === "default" || !workflows.has(name)) workflows.set(name, value);
   return {
     workflows,
+    isLost,
     errorClasses,
     index: indexOf(manifest, await exported[EMBED_EXPORT]),
     auth: exported[AUTH_EXPORT] as object,
@@ -148,8 +151,10 @@ export async function loadCode(ref: CodeRef, blobs: BlobReader, api: object): Pr
       ? cause
       : new InputError("bad_workflow", `${ref.file} threw as it loaded: ${messageOf(cause)}`, { cause });
   }
+  const earlier = loaded.get(ref.code);
+  if ((await earlier?.catch(refuse))?.isLost() && loaded.get(ref.code) === earlier) loaded.delete(ref.code);
   if (!loaded.has(ref.code)) loaded.set(ref.code, evaluate(blobs, ref.code, api));
-  const { workflows, ...declared } = await (loaded.get(ref.code) as Promise<Evaluated>).catch(refuse);
+  const { workflows, errorClasses, index, auth } = await (loaded.get(ref.code) as Promise<Evaluated>).catch(refuse);
   // An export may be the promise of a graph.
   const workflow = await Promise.resolve(workflows.get(ref.export)).catch(refuse);
   if (!isRunnable(workflow)) {
@@ -160,7 +165,9 @@ export async function loadCode(ref: CodeRef, blobs: BlobReader, api: object): Pr
   }
   return {
     workflow,
-    ...declared,
+    errorClasses,
+    index,
+    auth,
     exportOf(spawnable) {
       for (const [name, value] of workflows) if (value === spawnable || name === spawnable) return name;
       const what = typeof spawnable === "string" ? JSON.stringify(spawnable) : "the workflow to spawn";

@@ -1,5 +1,6 @@
 import { all, type Tx } from "../sql.ts";
 import { seal } from "../values/seal.ts";
+import type { BranchRow } from "./rows.ts";
 
 export interface Finding {
   invariant: string;
@@ -129,4 +130,11 @@ export function* workspacesOf(runId: string): Tx<{ workspace: string; branch_id:
   return yield* all<{ workspace: string; branch_id: string }>`
     SELECT c.workspace, min(c.branch_id) AS branch_id FROM branches b JOIN checkpoints c ON c.branch_id = b.id
     WHERE b.run_id = ${runId} AND c.workspace IS NOT NULL GROUP BY c.workspace`;
+}
+
+/** Completed branches whose last checkpoint has a next node, or is an "end" straight after one that had. */
+export function* completedEarly(runId: string): Tx<BranchRow[]> {
+  return yield* all<BranchRow>`
+    SELECT b.* FROM branches b JOIN checkpoints c ON c.id = b.head_id LEFT JOIN checkpoints p ON p.id = c.parent_id
+    WHERE b.run_id = ${runId} AND b.status = 'completed' AND (c.next <> '[]' OR (c.label = '"end"' AND p.next <> '[]'))`;
 }
