@@ -94,6 +94,10 @@ export function grantedEnv({ env }: Grants): Record<string, string> {
 }
 
 /** `candidate` is the folder on this host that holds the harness to run. */
-export function accessOf({ hidden, mounts }: Grants, _candidate: string, heldOut: readonly string[] = []): Access {
-  return { readOnly: mounts, hide: [...hidden, ...heldOut] };
+export function accessOf(
+  { project, home, hidden, mounts }: Grants,
+  candidate: string,
+  heldOut: readonly string[] = [],
+): Access {
+  return { project, shadow: { original: home, copy: candidate }, readOnly: mounts, hide: [...hidden, ...heldOut] };
 }

@@ -1,9 +1,12 @@
 // One candidate in a sandbox of its own, with the gateway as its way to the model.
+import { symlink } from "node:fs/promises";
+import { join } from "node:path";
 import type { Gateway } from "../../model/gateway/gateway.ts";
 import { usageOf } from "../../model/usage.ts";
 import { openSandbox } from "../../sandbox/open.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import { removeFolder, scratchFolder } from "../../sandbox/scratch.ts";
+import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
+import { guardedFolder, removeFolder, scratchFolder } from "../../sandbox/scratch.ts";
+import { findToolchains } from "../../sandbox/toolchains.ts";
 import type { BlobReader } from "../../store/blobs.ts";
 import { restoreTree } from "../../workspace/restore.ts";
 import { NO_MODEL, type Setup } from "../evaluator.ts";
@@ -48,14 +51,15 @@ export async function openProgramBox(
   { evaluator, model, sandbox: spec, heldOutPaths }: Setup<Grants & { kind: string }>,
   workspace?: string,
 ): Promise<ProgramBox> {
-  const [folder, scripts] = [scratchFolder("program"), scratchFolder("scripts")];
+  const [guarded, scripts] = [guardedFolder("program"), scratchFolder("scripts")];
+  const folder = guarded.path;
   let gateway: Gateway | undefined;
   let sandbox: Sandbox | undefined;
   let closing: Promise<void> | undefined;
   function close(): Promise<void> {
     closing ??= (async () => {
       await Promise.all([sandbox?.close(), gateway?.close()]);
-      await Promise.all([removeFolder(folder), removeFolder(scripts)]);
+      await Promise.all([guarded.remove(), removeFolder(scripts)]);
     })();
     return closing;
   }
@@ -72,6 +76,11 @@ export async function openProgramBox(
       ...(workspace ? [{ from: folder, to: `${OURS}/candidate` }] : []),
     ];
     const readOnly = [...(access.readOnly ?? []), ...ours];
+    if (spec.mode === "subprocess") {
+      // The isolating modes mount it above the harness.
+      const [packages] = (await findToolchains(access)).nodeModules;
+      if (packages) await symlink(packages, join(folder, "../node_modules"));
+    }
     sandbox = await openSandbox(spec, workspace ?? folder, { ...access, readOnly, socket: gateway?.socket });
     const candidate = sandbox.pathTo(folder);
     const env = {
@@ -80,7 +89,12 @@ export async function openProgramBox(
       META_HARNESS_CANDIDATE: candidate,
       META_HARNESS_MODEL: model.id,
     };
-    return { sandbox, env, candidate, scripts, serve: gateway?.serve ?? serveWithoutModel, close };
+    const serve: Gateway["serve"] = async (...given) => {
+      const served = await (gateway?.serve ?? serveWithoutModel)(...given);
+      if (guarded.isLost()) throw new SandboxError("The temporary folder was emptied while the program ran.");
+      return served;
+    };
+    return { sandbox, env, candidate, scripts, serve, close };
   } catch (error) {
     await close();
     throw error;

@@ -74,7 +74,7 @@ async function start({ file, function: name, source, cwd }: Settings): Promise<R
   const scripts = scratchFolder("scorer");
   copyScripts(scripts);
   const limits = { memoryMb: Math.ceil(totalmem() / 2 ** 20) };
-  const sandbox = await openSandbox({ mode: "subprocess", limits }, scripts);
+  const sandbox = await openSandbox({ mode: "subprocess", limits }, scripts, { project: cwd });
   const env = Object.fromEntries(Object.entries(process.env).filter(([variable]) => !NOT_PASSED.test(variable)));
   const options = { file, scripts, env: env as Record<string, string>, cwd: existsSync(cwd) ? cwd : undefined };
   const running = {
