@@ -29,7 +29,7 @@ try {
   // With no other variable, no key of the user's is sent to the loopback model.
   const env = { PATH: process.env.PATH };
   const printed = execFileSync(process.execPath, [CLI, "run", WORKFLOW, ...flags], { cwd: folder, env });
-  const { direct, proxy, gateway } = JSON.parse(printed).result;
+  const { direct, proxy, gateway, reservation } = JSON.parse(printed).result;
   const commit = syncedCommitMs();
   const [added, allowed] = [gateway - direct, 3 * (proxy - direct) + commit];
   const rows = [
@@ -37,6 +37,7 @@ try {
     ["Added by a bare proxy", proxy - direct],
     ["One synced commit", commit],
     ["Added by the gateway", added],
+    ["Of that, the reservation in the store", reservation],
     ["Target: 3 times the proxy, plus the commit", allowed],
   ];
   console.log(`Medians of ${calls} calls, Node ${process.version}.\n\n| Measure | ms |\n|---|---|`);

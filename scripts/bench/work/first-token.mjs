@@ -46,10 +46,18 @@ async function measure({ folder, calls }) {
   }
 
   const routes = { direct, proxy: { socketPath: proxy.address() }, gateway: { socketPath: gateway.socket } };
-  const times = { direct: [], proxy: [], gateway: [] };
+  const times = { direct: [], proxy: [], gateway: [], reservation: [] };
   await gateway.serve(currentBranch(), {}, async () => {
     for (let call = 0; call < WARM_UP + calls; call++) {
-      for (const [name, address] of Object.entries(routes)) times[name].push(await firstTokenMs(address));
+      for (const [name, address] of Object.entries(routes)) {
+        // Whichever route followed the gateway's wait for the disk would start on a cold core, so each is called twice.
+        await firstTokenMs(address);
+        times[name].push(await firstTokenMs(address));
+      }
+      const startedAt = performance.now();
+      const reservation = await currentBranch().reserve({ costUsd: 0, tokens: 1 });
+      times.reservation.push(performance.now() - startedAt);
+      await reservation.settle({ costUsd: 0, tokens: 1 });
     }
   });
   await gateway.close();
