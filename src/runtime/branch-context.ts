@@ -73,10 +73,14 @@ export interface HostContext extends Omit<BranchContext, "spawn"> {
   settle<Result = unknown>(children: readonly ChildId<Result>[]): Promise<ChildOutcome<Result>[]>;
   /** The workspace's tree as it is now. */
   snapshot(): Promise<string>;
+  /** Labels this step's checkpoint. A built-in that `keepsOwnFiles` also gives the tree that it holds. */
+  markCheckpoint(label: string, tree?: string): void;
   /** The sandbox behind `exec`: opened on first use, closed with the claim. */
   sandbox(): Promise<Sandbox>;
   /** Sets the worst case against the run's cap. If it does not fit, the branch waits and the step runs again. */
   reserve(worstCase: Spend, options?: { fromSetAside?: boolean }): Promise<Reservation>;
+  /** As `reserve`, but gives nothing where the branch would have to wait. It still works once its step has ended. */
+  tryReserve(worstCase: Spend, options?: { fromSetAside?: boolean }): Promise<Reservation | undefined>;
   /** Keeps this much of the run's cap for reservations that are `fromSetAside`. */
   setAside(amount: Spend): Promise<void>;
   /**

@@ -22,7 +22,7 @@ import { RunBlobs } from "../store/run-blobs.ts";
 import type { Store } from "../store/store.ts";
 import { StateTree } from "../store/values/state-tree.ts";
 import type { WorkingCopy } from "../workspace/working-copy.ts";
-import { type BranchInput, type BranchSpec, specOf } from "./definition.ts";
+import { type BranchInput, type BranchSpec, findBuiltin, specOf } from "./definition.ts";
 import type { Heartbeat, LoadedCode, Observer, WorkerPorts } from "./ports.ts";
 import type { ChunkWriter, Stream } from "./relay.ts";
 
@@ -68,6 +68,7 @@ export class ClaimedBranch {
   private copy: WorkingCopy | undefined;
   private box: Promise<Sandbox> | undefined;
   private tree: string | null = null;
+  private mark: { label: string; tree: string | undefined } | undefined;
   private skipped = "[]";
   private entries: (NewEvent | NewCheckpoint)[] = [];
   private children: ChildChange[] = [];
@@ -133,7 +134,7 @@ export class ClaimedBranch {
     this.state = new StateTree(this.blobs.packer, state);
     this.hasPendingEdits = state.pending.length > 0 || this.spec.restartsWhole === true;
     this.tree = state.workspace ?? this.spec.workspace ?? null;
-    if (this.tree === null) return;
+    if (this.tree === null || findBuiltin(this.around.ports.builtins, this.spec.workflow)?.keepsOwnFiles) return;
     this.copy = await this.around.ports.openWorkspace(this.blobs, this.tree);
     // The lease may have ended, and `close` run, meanwhile.
     if (this.signal.aborted) await this.copy.remove();
@@ -166,11 +167,17 @@ export class ClaimedBranch {
     this.entries.push({ id, label, next, workspace: this.tree, ...this.state.takeCheckpoint() });
   }
 
+  markCheckpoint(label: string, tree: string | undefined): void {
+    this.mark = { label, tree };
+  }
+
   /** Call it only when no step is using the workspace. */
   async checkpoint(label: string, next: readonly string[]): Promise<void> {
     if (this.copy) await this.snapshot();
     this.signal.throwIfAborted();
-    this.stage(label, next);
+    this.tree = this.mark?.tree ?? this.tree;
+    this.stage(this.mark?.label ?? label, next);
+    this.mark = undefined;
     await this.flush(false);
     if (this.makeWay) this.stop(new HandedBack("make_way"));
   }

@@ -38,23 +38,19 @@ function checkEventType(type: unknown): void {
   }
 }
 
-async function reserve(
+async function tryReserve(
   branch: ClaimedBranch,
   step: Step,
-  worstCase: Spend,
+  { costUsd, tokens }: Spend,
   fromSetAside: boolean,
-): Promise<Reservation> {
+): Promise<Reservation | undefined> {
   const { clock, random } = branch.around.ports;
   const id = random.id();
-  const spend = { costUsd: worstCase.costUsd, tokens: worstCase.tokens, fromSetAside };
   for (;;) {
     step.signal.throwIfAborted();
-    const fit = await branch.write({ spend: { ...spend, action: "reserve", id } });
+    const fit = await branch.write({ spend: { costUsd, tokens, fromSetAside, action: "reserve", id } });
     if (fit === "fits") break;
-    if (fit === "never") {
-      const value = "The next call could pass the run's spend cap. Resume with a higher --max-cost or --max-tokens.";
-      return step.suspend({ reason: "spend_cap", id: `spend_cap:${id}`, value, spend });
-    }
+    if (fit === "never") return undefined;
     await sleep(clock, RESERVE_AGAIN_MS, step.signal);
   }
   return {
@@ -62,6 +58,19 @@ async function reserve(
       await branch.write({ spend: { action: "settle", id, costUsd, tokens } });
     },
   };
+}
+
+async function reserve(
+  branch: ClaimedBranch,
+  step: Step,
+  worstCase: Spend,
+  fromSetAside: boolean,
+): Promise<Reservation> {
+  const reservation = await tryReserve(branch, step, worstCase, fromSetAside);
+  if (reservation) return reservation;
+  const spend = { costUsd: worstCase.costUsd, tokens: worstCase.tokens, fromSetAside };
+  const value = "The next call could pass the run's spend cap. Resume with a higher --max-cost or --max-tokens.";
+  return step.suspend({ reason: "spend_cap", id: `spend_cap:${branch.around.ports.random.id()}`, value, spend });
 }
 
 /** What `currentBranch()` gives. Its functions work when taken off the object. */
@@ -103,6 +112,8 @@ export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
     sandbox: async () => branch.sandbox(),
     snapshot: async () => (await branch.workspace.snapshot()).tree,
     reserve: (worstCase, options) => reserve(branch, step, worstCase, options?.fromSetAside === true),
+    tryReserve: (worstCase, options) => tryReserve(branch, step, worstCase, options?.fromSetAside === true),
+    markCheckpoint: (label, tree) => branch.markCheckpoint(label, tree),
     onClaimEnd: (cleanup) => branch.onClose(cleanup),
     progress: (text) => around.observer.onProgress?.(row.id, text),
     async exec(command, options) {

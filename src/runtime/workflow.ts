@@ -84,6 +84,8 @@ export interface Builtin {
   version: number;
   /** Gives a `Workflow` or a LangGraph graph. Import it here, so that a worker loads only what it runs. */
   load(): Promise<object>;
+  /** Its steps work in a folder of their own and name each checkpoint's tree, so a claim restores no workspace. */
+  keepsOwnFiles?: true;
   /** Throws an `InputError` if a fork or resume has changed the state to one that cannot run. */
   checkState?(state: Record<string, unknown>, context: StateContext): Promise<void>;
 }

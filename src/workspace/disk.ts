@@ -53,7 +53,7 @@ function textOf(name: Buffer): string {
   return String.fromCharCode(...Array.from(name, (byte) => (byte < 0x80 ? byte : 0xdc00 + byte)));
 }
 
-function native(path: string): string | Buffer {
+export function native(path: string): string | Buffer {
   if (!ESCAPED_BYTE.test(path)) return path;
   const bytesOf = (letter: string): Buffer =>
     ESCAPED_BYTE.test(letter) ? Buffer.of(letter.charCodeAt(0) - 0xdc00) : Buffer.from(letter);

@@ -16,6 +16,12 @@ export class TrialClock {
     this.rewind();
   }
 
+  /** Counts time that was not spent again, such as that of a reply from a record. */
+  skip(ms: number): void {
+    this.countedMs += ms;
+    this.rewind();
+  }
+
   after(ms: number, ring: () => void): void {
     this.alarms.add({ atMs: this.nowMs + ms, ring });
     this.rewind();

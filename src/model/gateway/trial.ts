@@ -37,6 +37,21 @@ const OURS = ["model", "stream", "stream_options"];
 /** The reply broke off after the program had seen part of it, or the program gave up during an outage. */
 class Unanswered extends Error {}
 
+/** What a call has sent on to the program so far. */
+interface Relayed {
+  characters: number;
+  at: number;
+  /** Writes wait their turn here, behind the hook `beforeReply`. */
+  written: Promise<unknown>;
+}
+
+interface InFlight {
+  response: ServerResponse;
+  relayed: Relayed;
+  overlapped: boolean;
+  done?: Promise<void>;
+}
+
 /** The calls of one trial. */
 export class TrialCalls {
   /** In order of their ends. */
@@ -45,7 +60,7 @@ export class TrialCalls {
   private readonly abandoned = new AbortController();
   private readonly ended = new AbortController();
   private readonly clock = new TrialClock();
-  private readonly inFlight = new Map<Call, { done: Promise<void>; silentSince: () => number }>();
+  private readonly inFlight = new Set<InFlight>();
   /** By request, the outages that the program has felt. A request that is sent again and answered is struck out. */
   private readonly outages = new Map<Json, string>();
   private accepted = 0;
@@ -75,7 +90,7 @@ export class TrialCalls {
     const limit = new AbortController();
     this.clock.after(ms, () => {
       // A server that has hung would otherwise fail every trial as the program's time-out.
-      const hung = [...this.inFlight.values()].some(({ silentSince }) => performance.now() - silentSince() > ms / 2);
+      const hung = [...this.inFlight].some(({ relayed }) => performance.now() - relayed.at > ms / 2);
       const why = `sent nothing for over half of the trial's ${ms / 1000} s. If it is only slow, raise --trial-timeout.`;
       if (hung) this.abandon(outageError(this.model, why));
       limit.abort();
@@ -87,7 +102,7 @@ export class TrialCalls {
   async end(): Promise<void> {
     this.clock.stop();
     if (this.inFlight.size > 0) {
-      const done = Promise.all([...this.inFlight.values()].map((call) => call.done));
+      const done = Promise.all([...this.inFlight].map((call) => call.done));
       await Promise.race([done, sleep(LAST_CALLS_MS, undefined, { signal: this.ended.signal }).catch(() => {})]);
       this.ended.abort();
       await done;
@@ -106,11 +121,25 @@ export class TrialCalls {
     const addedTokens = this.storedTokens(admitted);
     this.shareHistory(api, request);
     const call: Call = { index: this.accepted++, api: api.name, model: model.id, request };
-    const relayed = { characters: 0, at: performance.now() };
+    const relayed: Relayed = { characters: 0, at: performance.now(), written: Promise.resolve() };
+    const awaited = [...this.inFlight].filter((other) => !other.response.destroyed);
+    for (const other of awaited) other.overlapped = true;
+    const own: InFlight = { response, relayed, overlapped: awaited.length > 0 };
+    this.inFlight.add(own);
     const answering = async (): Promise<void> => {
       const recorded = await this.options.answer?.(call);
+      if (recorded) this.clock.skip(recorded.ms);
+      relayed.written = Promise.resolve(this.options.beforeReply?.(call)).catch((error) => this.abandon(error));
       const answer = recorded ?? (await this.forward(admitted, addedTokens, response, relayed));
-      const exchange: Exchange = { ...answer, ...call, ...(recorded && { replayed: true }) };
+      await relayed.written;
+      this.signal.throwIfAborted();
+      const exchange: Exchange = {
+        ...answer,
+        ...call,
+        ...(recorded && { replayed: true }),
+        ...(own.overlapped && { overlapped: true }),
+        ...(response.destroyed && { left: true }),
+      };
       this.exchanges.push(exchange);
       await this.options.record?.(exchange);
       if (!response.destroyed) this.strikeOutages(request);
@@ -118,21 +147,20 @@ export class TrialCalls {
       if (!response.headersSent) response.writeHead(status, headersFor(streamed));
       response.end(body.slice(relayed.characters));
     };
-    const done = answering()
+    own.done = answering()
       .catch((error) => {
         response.destroy();
         if (!(error instanceof Unanswered) && !this.ended.signal.aborted) this.abandon(error);
       })
-      .finally(() => this.inFlight.delete(call));
-    this.inFlight.set(call, { done, silentSince: () => relayed.at });
-    await done;
+      .finally(() => this.inFlight.delete(own));
+    await own.done;
   }
 
   private async forward(
     { api, model, request, headers }: Admitted,
     addedTokens: number,
     response: ServerResponse,
-    relayed: { characters: number; at: number },
+    relayed: Relayed,
   ): Promise<Answer> {
     const { host, clock } = this;
     const { signal } = this.ended;
@@ -176,7 +204,7 @@ export class TrialCalls {
         },
         relay(events) {
           if (!response.headersSent) response.writeHead(200, headersFor(true));
-          response.write(events);
+          relayed.written = relayed.written.then(() => response.write(events));
           relayed.characters += events.length;
           relayed.at = performance.now();
         },
