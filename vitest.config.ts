@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 /** These replace modules or globals, or what a module remembers of the machine. The rest share a process, and load LangGraph once. */
-const ISOLATED = ["tests/evaluate/benchmark.test.ts", "tests/{sandbox,sim}/*.test.ts"];
+const ISOLATED = ["tests/benchmark/benchmark.test.ts", "tests/{sandbox,sim}/*.test.ts"];
 
 const shared = {
   setupFiles: ["tests/support/clean-environment.ts"],

@@ -3,8 +3,10 @@ import { dirname, join } from "node:path";
 import { InputError } from "../base/errors.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import { writeAtif } from "../traces/atif-write.ts";
-import { trialResultIn } from "../traces/result.ts";
+import { splitAtResults } from "../traces/read-traces.ts";
+import { TRIAL_RESULT, trialResultIn } from "../traces/result.ts";
 import { isTrajectoryEvent, TRAJECTORY_TYPES } from "../traces/trajectory.ts";
+import { TRIALS } from "./trials.ts";
 
 /** A branch's name is a task's id, which may hold anything. */
 const fileNameOf = (name: string): string =>
@@ -14,11 +16,19 @@ const fileNameOf = (name: string): string =>
     .slice(0, 100) || "trial";
 
 async function* trajectoriesOf(reader: Reader, branchIds: readonly string[]): AsyncGenerator<[string, string]> {
-  for (const branchId of branchIds) {
-    const events = (await reader.history(branchId, TRAJECTORY_TYPES)).filter(isTrajectoryEvent);
-    if (events.length === 0) continue;
-    const { name, result } = await reader.status(branchId);
-    yield [`${fileNameOf(name)}.${branchId}.trajectory.json`, writeAtif(branchId, events, trialResultIn(result))];
+  for (const branchId of new Set(branchIds)) {
+    const history = await reader.history(branchId, [...TRAJECTORY_TYPES, TRIAL_RESULT]);
+    if (!history.some(isTrajectoryEvent)) continue;
+    const { name, result, workflow } = await reader.status(branchId);
+    const traces = workflow === TRIALS.builtin ? splitAtResults(history) : [history];
+    for (const [position, trace] of traces.entries()) {
+      const events = trace.filter(isTrajectoryEvent);
+      if (events.length === 0) continue;
+      const trial = trialResultIn(workflow === TRIALS.builtin ? trace.at(-1)?.data : result);
+      const [title, id] =
+        workflow === TRIALS.builtin ? [trial?.task ?? name, `${branchId}-${position}`] : [name, branchId];
+      yield [`${fileNameOf(title)}.${id}.trajectory.json`, writeAtif(id, events, trial)];
+    }
   }
 }
 

@@ -4,7 +4,7 @@ import type { Run } from "../store/records.ts";
 import { type FoundTrace, type Remark, TraceFinder } from "../traces/find-traces.ts";
 import { TRIAL_RESULT, type TrialResult } from "../traces/result.ts";
 import { whyUnreadable } from "../traces/trace-file.ts";
-import { type Score, scoreOf } from "./score.ts";
+import { mean, type Score, scoreOf, tidy } from "./score.ts";
 
 /** A log that was never graded, such as a lone trajectory, is a trial without a verdict. */
 const UNGRADED: Omit<TrialResult, "task" | "trial"> = {
@@ -26,6 +26,8 @@ const UNGRADED: Omit<TrialResult, "task" | "trial"> = {
 interface ImportedTraces {
   run: Run;
   score: Score;
+  /** As Harbor reports it: over all trials, with 0 for one that has no reward. */
+  meanReward: number;
   /** Files that were not imported. */
   skipped: Remark[];
   /** What is missing from trials that were. */
@@ -71,5 +73,5 @@ export async function importTraces(control: Control, finder: TraceFinder, runNam
   const draft = control.draft();
   const score = scoreOf(draft.runId, results);
   const run = await control.importRun({ draft, runName, result: score, branches: branches() });
-  return { run, score, skipped, warnings };
+  return { run, score, meanReward: tidy(mean(results.map(({ reward }) => reward ?? 0))), skipped, warnings };
 }

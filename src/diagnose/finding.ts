@@ -2,6 +2,8 @@
 
 export interface Occurrence {
   branch_id: string;
+  /** The trial's place in a branch that ran many. */
+  position?: number;
   /** The event at which the pattern begins. */
   seq: number;
   /** The checkpoint to fork from to take that step again. Null for imported traces and shared steps. */
@@ -12,6 +14,10 @@ export interface Occurrence {
   outcome: "passed" | "failed" | "unscored";
   evidence: string;
 }
+
+/** Equal for the occurrences in one trial. */
+export const placeOf = ({ branch_id, position }: Pick<Occurrence, "branch_id" | "position">): string =>
+  `${branch_id} ${position ?? ""}`;
 
 export interface Attribution {
   blame: "harness" | "environment" | "undecided";
@@ -37,6 +43,6 @@ export interface Finding {
   passed: Share;
   occurrences: Occurrence[];
   attribution: Attribution;
-  /** Some trajectory came from a stand-in model. */
+  /** Some trajectory came from a fixture. */
   fixture: boolean;
 }

@@ -1,5 +1,5 @@
 import { attribute, attributeExcuses, Circumstances, type Excuse, isHarnessTrial } from "./attribute.ts";
-import type { Attribution, Finding, Occurrence, Share } from "./finding.ts";
+import { type Attribution, type Finding, type Occurrence, placeOf, type Share } from "./finding.ts";
 import type { Observed } from "./observe.ts";
 import type { Predicate } from "./predicates/predicate.ts";
 
@@ -25,8 +25,8 @@ function finding(
   occurrences: Occurrence[],
   attribution: Attribution,
 ): Finding {
-  const branches = new Set(occurrences.map(({ branch_id }) => branch_id));
-  const hit = trials.filter(({ trial }) => branches.has(trial.branch_id));
+  const places = new Set(occurrences.map(placeOf));
+  const hit = trials.filter(({ trial }) => places.has(placeOf(trial)));
   const share = (status: string): Share => ({
     hit: hit.filter(({ trial }) => trial.status === status).length,
     of: trials.filter(({ trial }) => trial.status === status).length,

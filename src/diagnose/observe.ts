@@ -1,8 +1,7 @@
 import { InputError, messageOf } from "../base/errors.ts";
-import type { Reader } from "../runtime/client-api.ts";
-import type { Event } from "../store/records.ts";
-import { TRIAL_RESULT, type Trial } from "../traces/result.ts";
-import { isTrajectoryEvent, TRAJECTORY_TYPES } from "../traces/trajectory.ts";
+import type { Branch, Event } from "../store/records.ts";
+import type { Trial } from "../traces/result.ts";
+import { isTrajectoryEvent } from "../traces/trajectory.ts";
 import type { Trajectory } from "./actions/action.ts";
 import { actionsOf } from "./actions/read-actions.ts";
 import type { Occurrence } from "./finding.ts";
@@ -10,7 +9,17 @@ import type { Hit, Predicate } from "./predicates/predicate.ts";
 
 export type Subject = Pick<
   Trial,
-  "branch_id" | "task" | "task_hash" | "status" | "stop" | "error" | "agent" | "harness" | "model" | "fixture"
+  | "branch_id"
+  | "position"
+  | "task"
+  | "task_hash"
+  | "status"
+  | "stop"
+  | "error"
+  | "agent"
+  | "harness"
+  | "model"
+  | "fixture"
 >;
 
 export interface Sighting {
@@ -24,6 +33,8 @@ export interface Sighting {
 export interface Observed {
   trial: Subject;
   sightings: Sighting[];
+  /** How many of the agent's calls could be read. */
+  calls: number;
   /** A sign that something outside the agent was down. */
   outage: { component: string; occurrence: Occurrence } | null;
   /** The trial's last event. */
@@ -75,10 +86,12 @@ function outageIn(
   return undefined;
 }
 
-/** Reads one trace and lets it go, so that memory does not grow with a run's size. */
-export async function observe(reader: Reader, trial: Subject, predicates: readonly Predicate[]): Promise<Observed> {
-  const { runId, forkable } = await reader.status(trial.branch_id);
-  const history = await reader.history(trial.branch_id, [...TRAJECTORY_TYPES, TRIAL_RESULT]);
+export function observe(
+  { runId, forkable }: Branch,
+  trial: Subject,
+  history: readonly Event[],
+  predicates: readonly Predicate[],
+): Observed {
   // An outside grader runs after the agent has ended: it is no check of the agent's.
   const events = history.filter((event) => isTrajectoryEvent(event) && event.data.by !== "grader");
   const trajectory = { events, actions: actionsOf(events), stop: trial.stop, error: trial.error };
@@ -90,6 +103,7 @@ export async function observe(reader: Reader, trial: Subject, predicates: readon
     const canFork = forkable && !(event?.data as { shared?: true } | undefined)?.shared;
     return {
       branch_id: trial.branch_id,
+      ...(trial.position !== undefined && { position: trial.position }),
       seq: event?.seq ?? 0,
       checkpoint_id: (canFork && event?.checkpointId) || null,
       run_id: runId,
@@ -109,6 +123,7 @@ export async function observe(reader: Reader, trial: Subject, predicates: readon
   return {
     trial,
     sightings,
+    calls: new Set(trajectory.actions.map(({ seq }) => seq)).size,
     outage: outage ? { component: outage.component, occurrence: at(outage.seq, outage.text) } : null,
     end: at(undefined, trial.error ?? `the trial ${trial.status}`),
   };

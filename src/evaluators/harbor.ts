@@ -7,6 +7,7 @@ import { withoutSecrets } from "../base/secrets.ts";
 import type { ExecResult } from "../sandbox/sandbox.ts";
 import type { BlobReader } from "../store/blobs.ts";
 import { readHarborTrial, trialFoldersIn } from "../traces/harbor-trial.ts";
+import { isOutsideFault } from "../traces/harbor-verdict.ts";
 import type { Trace } from "../traces/trace-file.ts";
 import { restoreTree } from "../workspace/restore.ts";
 import { type Evaluator, NO_MODEL } from "./evaluator.ts";
@@ -136,7 +137,7 @@ async function runTrial({ input, candidate, task, output, confined }: Attempt<Ha
   const ownAgent = input.agent === "oracle" ? "oracle" : "nop";
   const args = [
     ...["run", "--path", task, "--env", evaluator.environment, "--jobs-dir", output, "--job-name", JOB],
-    ...(candidate ? ["--agent-import-path", evaluator.agent] : ["--agent", ownAgent]),
+    ...["--agent", candidate ? evaluator.agent : ownAgent],
     ...(candidate && model !== NO_MODEL ? ["--model", model] : []),
     ...["--n-attempts", "1", "--quiet", ...evaluator.args],
   ];
@@ -148,6 +149,9 @@ async function runTrial({ input, candidate, task, output, confined }: Attempt<Ha
   const trials = existsSync(join(output, JOB)) ? trialFoldersIn(join(output, JOB)) : [];
   const trace = trials.length === 1 ? readHarborTrial(trials[0] as string) : undefined;
   if (ran.timedOut) return outOfTime(evaluator.timeout, trace);
+  // Harbor verifies an agent that an outage or a refused key stopped. Its reward then says nothing of the candidate.
+  if (trace?.result.status === "failed" && isOutsideFault(trace.result))
+    return noVerdict(trace.result.error ?? "", trace);
   if (trace?.result.stop) return trace;
   const found = trace?.result.error ?? `It left ${trials.length} trials where one was expected.`;
   return noVerdict(`Harbor exited ${ran.exitCode}. ${found}\n${lastWords(ran)}`, trace);

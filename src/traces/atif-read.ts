@@ -1,6 +1,8 @@
 import { realpathSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { trajectoriesIn } from "./atif-lines.ts";
 import { type Atif, type AtifStep, atifShape, OURS } from "./atif-shape.ts";
+import { exitCodeIn } from "./exit-code.ts";
 import { knownSum, readTraceText, readTraceWithin, shaped, type Trace, usageOf, whyUnreadable } from "./trace-file.ts";
 import type { ModelCallData, TrajectoryEvent } from "./trajectory.ts";
 
@@ -135,7 +137,8 @@ class AtifReader {
         name: call?.function_name ?? UNCALLED,
         is_error: failed ?? false,
         error_type: extra?.error_type,
-        exit_code: extra?.exit_code,
+        exit_code:
+          exitCodeIn(extra) ?? (results.length === 1 ? exitCodeIn({ ...step.extra, [OURS]: null }) : undefined),
         output: content,
         by,
       };
@@ -144,12 +147,25 @@ class AtifReader {
   }
 }
 
+export type AtifTrace = Trace & { files: Set<string> };
+
 /**
- * Reads an ATIF file with its continuations and subagents. With `within`, the file itself must lie in that folder;
+ * Reads each trajectory of an ATIF file, with its continuations and subagents. With `within`, the file itself must lie in that folder;
  * what it refers to always must, or else lie beside it.
  */
-export function readAtif(path: string, within?: string): Trace & { files: Set<string> } {
-  const first = shaped(atifShape, JSON.parse(within ? readTraceWithin(within, path) : readTraceText(path)));
+export function readTrajectories(path: string, within?: string): AtifTrace[] {
+  const text = within ? readTraceWithin(within, path) : readTraceText(path);
+  return trajectoriesIn(text).map((trajectory) => traceOf(shaped(atifShape, trajectory), path, within));
+}
+
+/** For a file that holds one trial. */
+export function readAtif(path: string, within?: string): AtifTrace {
+  const [only, ...more] = readTrajectories(path, within);
+  if (only && more.length === 0) return only;
+  throw new Error(`it holds ${only ? "several trajectories" : "no trajectory"}`);
+}
+
+function traceOf(first: Atif, path: string, within: string | undefined): AtifTrace {
   const reader = new AtifReader(within ?? dirname(path));
   reader.files.add(realpathSync(path));
   // The totals run on from file to file and include subagents, so the last file's are the whole trial's.
@@ -162,7 +178,7 @@ export function readAtif(path: string, within?: string): Trace & { files: Set<st
     turns: summed.turns,
     tokens: knownSum([totals?.total_prompt_tokens, totals?.total_completion_tokens]) ?? summed.tokens,
     cost_usd: totals?.total_cost_usd ?? summed.cost_usd,
-    ...first.extra?.[OURS],
+    ...present(first.extra?.[OURS] ?? {}),
   };
   return { events, warnings, files, result };
 }

@@ -1,5 +1,6 @@
 // Harbor's Agent Trajectory Interchange Format. Real files break its own rules, so only what is used is demanded.
 import { z } from "zod";
+import { isRecord } from "../base/json.ts";
 
 /** The key under which our own exports keep, in an `extra`, what ATIF has no field for. */
 export const OURS = "meta_harness";
@@ -24,6 +25,18 @@ const content = z
       : (value ?? ""),
   );
 
+/** Some agents log a call's arguments as the model sent them: JSON in a string. */
+function argumentsOf(given: unknown): unknown {
+  const wrapped =
+    isRecord(given) && Object.keys(given).length === 1 ? (given.raw ?? given.raw_arguments ?? given.arguments) : given;
+  try {
+    const parsed = typeof wrapped === "string" ? JSON.parse(wrapped) : undefined;
+    return isRecord(parsed) ? parsed : given;
+  } catch {
+    return given;
+  }
+}
+
 const result = z.object({
   source_call_id: optional(z.string()),
   content,
@@ -31,11 +44,10 @@ const result = z.object({
     z.array(z.object({ trajectory_id: optional(z.string()), trajectory_path: optional(z.string()) })),
   ),
   extra: optional(
-    z.object({
+    z.looseObject({
       is_error: optional(z.boolean()),
       tool_result_is_error: optional(z.boolean()),
       error_type: optional(z.string()),
-      exit_code: optional(z.int()),
     }),
   ),
 });
@@ -56,32 +68,42 @@ const step = z.object({
   is_copied_context: optional(z.boolean()),
   llm_call_count: amount,
   tool_calls: z
-    .array(z.object({ tool_call_id: z.string(), function_name: z.string(), arguments: z.unknown().default({}) }))
+    .array(
+      z.object({
+        tool_call_id: z.string(),
+        function_name: z.string(),
+        arguments: z.unknown().default({}).transform(argumentsOf),
+      }),
+    )
     .nullish(),
   observation: z.object({ results: z.array(result) }).nullish(),
   metrics: optional(
     z.object({ prompt_tokens: amount, completion_tokens: amount, cached_tokens: amount, cost_usd: amount }),
   ),
-  extra: optional(z.object({ tool_result_is_error: optional(z.boolean()), [OURS]: optional(ourStep) })),
+  extra: optional(z.looseObject({ tool_result_is_error: optional(z.boolean()), [OURS]: optional(ourStep) })),
 });
 
 const text = z.string().nullable();
 
 const ourTrial = z.object({
-  task: z.string(),
-  task_hash: text,
+  task: optional(z.string()),
+  task_hash: optional(text),
   status: z.enum(["passed", "failed", "unscored"]),
   reward: z.number().nullable(),
-  stop: text,
-  error: text,
-  sandbox: text,
-  fixture: z.boolean(),
+  metrics: optional(z.record(z.string(), z.number())),
+  feedback: optional(z.string()),
+  crashed: optional(z.literal(true)),
+  output: optional(z.string()),
+  stop: optional(text),
+  error: optional(text),
+  sandbox: optional(text),
+  fixture: optional(z.boolean()),
 });
 
 export const atifShape = z.object({
   schema_version: z
     .string()
-    .regex(/^ATIF-v1\./i, "only versions 1.x of ATIF can be read")
+    .regex(/^ATIF-v1\./i, "only versions 1.x of ATIF can be read as one JSON value")
     .nullish(),
   trajectory_id: optional(z.string()),
   agent: z.object({ name: z.string(), model_name: optional(z.string()) }),

@@ -1,3 +1,4 @@
+import { isRecord } from "../base/json.ts";
 import { OURS } from "./atif-shape.ts";
 import type { TrialResult } from "./result.ts";
 import { knownSum, usageOf } from "./trace-file.ts";
@@ -10,9 +11,6 @@ interface Step {
   observation?: { results: object[] };
   [field: string]: unknown;
 }
-
-const isRecord = (value: unknown): value is object =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 function replyStep(call: ModelCallData): Step {
   const { by, phase, finish_reason, compacted } = call;

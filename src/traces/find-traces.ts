@@ -1,12 +1,16 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { readAtif } from "./atif-read.ts";
+import { isAtifLines } from "./atif-lines.ts";
+import { readTrajectories } from "./atif-read.ts";
 import { fieldIn, isHarborTrial, readHarborTrial, trialFoldersIn } from "./harbor-trial.ts";
 import { readPrimeLog } from "./prime-log.ts";
-import { type Trace, whyUnreadable } from "./trace-file.ts";
+import { readTraceText, type Trace, whyUnreadable } from "./trace-file.ts";
 
 const MAX_TRIALS = 100_000;
 const NOT_LOGS = new Set([".git", "node_modules", ".meta-harness"]);
+
+/** With the real paths of the files that it was read from. */
+type LogTrace = Trace & { files?: Set<string> };
 
 export interface Remark {
   path: string;
@@ -22,9 +26,9 @@ export interface FoundTrace {
 
 /** Harbor names every trajectory `trajectory.json`, so that one is named by its folder. */
 function taskOf(path: string): string {
-  const name = basename(path).replace(/(^|\.)(trajectory\.)?jsonl?$/i, "");
+  const name = basename(path).replace(/(^|\.)(trajectory\.)?(atif\.)?(jsonl?|ndjson)$/i, "");
   const folder = dirname(resolve(path));
-  return name || basename(basename(folder) === "agent" ? dirname(folder) : folder);
+  return name || basename(/^(agent|artifacts)$/.test(basename(folder)) ? dirname(folder) : folder);
 }
 
 /** Everything that can be imported at or below a path. Links to folders are not followed. */
@@ -32,6 +36,7 @@ export class TraceFinder {
   readonly found: FoundTrace[] = [];
   readonly skipped: Remark[] = [];
   readonly warnings: Remark[] = [];
+  private last?: { path: string; traces: LogTrace[] };
 
   constructor(path: string) {
     if (statSync(path).isDirectory()) this.addFolder(path);
@@ -61,7 +66,7 @@ export class TraceFinder {
 
     const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
     const isJob = planned > 0 || (trials.size > 0 && existsSync(join(folder, "config.json")));
-    const logs = entries.filter((entry) => !isJob && !entry.isDirectory() && /\.jsonl?$/i.test(entry.name));
+    const logs = entries.filter((entry) => !isJob && !entry.isDirectory() && /\.(jsonl?|ndjson)$/i.test(entry.name));
     this.addFiles(logs.map(({ name }) => join(folder, name)));
     for (const entry of entries) {
       const path = join(folder, entry.name);
@@ -81,21 +86,32 @@ export class TraceFinder {
   /** A file that another one continues in, or names as its subagent, is part of that trial and not one of its own. */
   private addFiles(paths: readonly string[]): void {
     const parts = new Set<string>();
-    const readable = new Map<string, { path: string; trace: Trace; read: () => Trace }>();
+    const readable = new Map<string, { path: string; traces: Trace[] }>();
     for (const path of paths) {
-      const read = (): Trace & { files?: Set<string> } =>
-        /\.jsonl$/i.test(path) ? readPrimeLog(path) : readAtif(path);
       try {
         const real = realpathSync(path);
         if (parts.has(real)) continue;
-        const { files = [], ...trace } = read();
-        if (trace.events.length === 0) throw new Error("it holds no step of an agent");
-        for (const file of files) if (file !== real) parts.add(file);
-        readable.set(real, { path, trace: { ...trace, events: [] }, read });
+        const traces = this.tracesIn(path);
+        if (traces.length === 0) throw new Error("it holds no step of an agent");
+        for (const file of traces.flatMap(({ files = [] }) => [...files])) if (file !== real) parts.add(file);
+        readable.set(real, { path, traces: traces.map((trace) => ({ ...trace, events: [] })) });
       } catch (error) {
         this.skipped.push({ path, reason: whyUnreadable(error) });
       }
     }
-    for (const [real, { path, trace, read }] of readable) if (!parts.has(real)) this.add(path, trace, read);
+    for (const [real, { path, traces }] of readable) {
+      if (parts.has(real)) continue;
+      for (const [at, trace] of traces.entries()) this.add(path, trace, () => this.tracesIn(path)[at] as Trace);
+    }
+  }
+
+  /** The last file is kept, since one of JSON Lines may hold many trials. */
+  private tracesIn(path: string): LogTrace[] {
+    if (this.last?.path !== path) {
+      const isPrime = /\.jsonl$/i.test(path) && !isAtifLines(readTraceText(path));
+      const traces: LogTrace[] = isPrime ? [readPrimeLog(path)] : readTrajectories(path);
+      this.last = { path, traces: traces.filter(({ events }) => events.length > 0) };
+    }
+    return this.last.traces;
   }
 }

@@ -1,12 +1,13 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
-import { readAtif } from "./atif-read.ts";
+import { readTrajectories } from "./atif-read.ts";
 import { type HarborResult, harborResultShape, harborVerdict } from "./harbor-verdict.ts";
 import { knownSum, readTraceWithin, shaped, type Trace, whyUnreadable } from "./trace-file.ts";
 import type { TrajectoryEvent } from "./trajectory.ts";
 
 const MAX_VERIFIER_CHARACTERS = 20_000;
+const FEEDBACK_CHARACTERS = 2_000;
 
 const configShape = z.object({ task: z.object({ name: z.string().nullish(), path: z.string().nullish() }) });
 
@@ -47,28 +48,38 @@ function plannedTask(folder: string): string {
   }
 }
 
+/** Harbor's own agents write it under `agent/`. Others leave it among the artifacts, which may keep their folders. */
+function trajectoryIn(folder: string, logs: string): string | undefined {
+  const places = ["agent", "artifacts", "artifacts/logs/artifacts", "artifacts/logs/agent"];
+  const names = ["trajectory.json", "trajectory.atif.jsonl", "trajectory.jsonl"];
+  const paths = places.flatMap((place) => names.map((name) => join(logs, place, name)));
+  return paths.find((path) => existsSync(join(folder, path)));
+}
+
 /** The agent's trajectories, each followed by what its verifier printed. */
 function readLogs(folder: string, steps: readonly string[], passed: boolean | undefined): Trace {
   const trace: Trace = { events: [], result: {}, warnings: [] };
-  const attempt = (path: string, read: (path: string) => TrajectoryEvent[]): void => {
+  const attempt = (path: string | undefined, read: (path: string) => TrajectoryEvent[]): void => {
     try {
-      if (existsSync(join(folder, path))) trace.events = trace.events.concat(read(join(folder, path)));
+      if (path && existsSync(join(folder, path))) trace.events = trace.events.concat(read(join(folder, path)));
     } catch (error) {
       trace.warnings.push(`${path} is left out: ${whyUnreadable(error)}`);
     }
   };
   for (const logs of steps.length > 0 ? steps.map((step) => join("steps", step)) : [""]) {
-    attempt(join(logs, "agent/trajectory.json"), (path) => {
-      const { events, warnings, result } = readAtif(path, folder);
-      trace.warnings.push(...warnings);
-      for (const key of ["turns", "tokens", "cost_usd"] as const) {
-        Object.assign(trace.result, { [key]: knownSum([trace.result[key], result[key]]) });
-      }
-      return events;
-    });
+    attempt(trajectoryIn(folder, logs), (path) =>
+      readTrajectories(path, folder).flatMap(({ events, warnings, result }) => {
+        trace.warnings.push(...warnings);
+        for (const key of ["turns", "tokens", "cost_usd"] as const) {
+          Object.assign(trace.result, { [key]: knownSum([trace.result[key], result[key]]) });
+        }
+        return events;
+      }),
+    );
     if (passed === undefined) continue;
     attempt(join(logs, "verifier/test-stdout.txt"), (path) => {
       const output = readTraceWithin(folder, path).slice(-MAX_VERIFIER_CHARACTERS);
+      if (!passed) trace.result.feedback = output.trim().slice(-FEEDBACK_CHARACTERS);
       return [{ type: "verify", data: { command: "tests/test.sh", passed, exit_code: null, output, by: "grader" } }];
     });
   }
@@ -103,6 +114,7 @@ export function readHarborTrial(folder: string): Trace {
     },
     result: {
       ...verdict,
+      ...(logs.result.feedback && { feedback: logs.result.feedback }),
       task: result.task_name,
       task_hash: result.task_checksum ?? null,
       agent: result.agent_info?.name ?? "unknown",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { amount, optional } from "./atif-shape.ts";
-import type { TrialResult } from "./result.ts";
+import { crashed, type Grade, graded, type Judgement, type TrialResult, unscored } from "./result.ts";
 
 const usage = z.object({ n_input_tokens: amount, n_output_tokens: amount, cost_usd: amount }).nullish();
 const exception = z.object({ exception_type: z.string(), exception_message: z.string().default("") }).nullish();
@@ -25,44 +25,49 @@ export const harborResultShape = z.object({
 
 export type HarborResult = z.output<typeof harborResultShape>;
 
-/** The agent ran out or gave up, and Harbor went on to verify its work. */
-const VERIFIED_ANYWAY = /^(AgentTimeoutError|NonZeroAgentExitCodeError)$/;
-
+/** Work that hangs its verifier must not score better than work that fails it. */
 const AGENT_GAVE_OUT =
-  /^(Context(Length|Window)Exceeded|Output(Length|Token)Exceeded|AgentSafetyRefusal|ContentPolicy)/;
+  /^((Agent|Verifier)Timeout|Context(Length|Window)Exceeded|Output(Length|Token)Exceeded|AgentSafetyRefusal|ContentPolicy)/;
 
 /** Harbor's names, then those of the model clients whose errors escape an agent that runs on the host. */
-const BAD_CREDENTIALS = /^(AgentAuthentication|ModelNotFound|ApiUsageLimit|Authentication|PermissionDenied)Error$/;
+const BAD_CREDENTIALS =
+  /^(AgentAuthentication|ModelNotFound|ApiUsageLimit|UnsupportedModelParameters|Authentication|PermissionDenied)Error$/;
 
 const NOT_THE_AGENT =
   /Api[A-Z]|API|HTTP|URLError|Connect|Disconnected|RateLimit|Overloaded|ServerError|Unavailable|^(Read)?Timeout$|^NotFoundError$|Sandbox|GKE|SSH|RuntimeRequest|Cancelled/;
 
 export const isCredentialsError = (exceptionType: string | null): boolean => BAD_CREDENTIALS.test(exceptionType ?? "");
 
-type Verdict = Pick<TrialResult, "status" | "reward" | "stop" | "error">;
-
-function byReward({ verifier_result: verified }: HarborResult, stop: string, error: string | null): Verdict {
-  const rewards = verified?.rewards ?? {};
-  const names = Object.keys(rewards);
-  const reward = rewards.reward ?? (names.length === 1 ? Object.values(rewards)[0] : undefined);
-  if (reward !== undefined) return { status: reward > 0 ? "passed" : "failed", reward, stop, error };
-  const missing =
-    names.length > 0 ? `None of the rewards (${names.join(", ")}) is named "reward".` : "It has no reward.";
-  return { status: "unscored", reward: null, stop, error: error ? `${error} ${missing}` : missing };
+/** The model's server, the machine or the settings are at fault, whatever the verifier then made of the work. */
+export function isOutsideFault({ stop, error }: Partial<Pick<TrialResult, "stop" | "error">>): boolean {
+  return (
+    NOT_THE_AGENT.test(stop ?? "") ||
+    isCredentialsError(stop ?? null) ||
+    /^\w+: Docker compose command/.test(error ?? "")
+  );
 }
 
-/** Harbor records only an exception's class, and a trial can have both that and a reward. */
-export function harborVerdict(result: HarborResult): Verdict {
+/** The reward named `reward`, or the only one, is the score. The others are metrics. */
+export function gradeOfRewards(rewards: Record<string, number>): Grade | undefined {
+  const { reward, ...metrics } = rewards;
+  if (reward !== undefined) return { score: reward, metrics };
+  const [only, ...more] = Object.values(rewards);
+  return only !== undefined && more.length === 0 ? { score: only } : undefined;
+}
+
+/** Harbor records only an exception's class. A trial that has a reward is scored by it even so, as Harbor does. */
+export function harborVerdict(result: HarborResult): Judgement {
   const broken = [result, ...(result.step_results ?? [])].find((part) => part.exception_info);
-  if (!broken?.exception_info) return byReward(result, "submitted", null);
-  const { exception_type: stop, exception_message: message } = broken.exception_info;
-  const error = `${stop}: ${message.slice(0, 2_000)}`;
-  if (VERIFIED_ANYWAY.test(stop)) return byReward(result, stop, error);
-  if (AGENT_GAVE_OUT.test(stop)) {
-    return result.verifier_result ? byReward(result, stop, error) : { status: "failed", reward: 0, stop, error };
-  }
+  const { exception_type: stop = "submitted", exception_message: message } = broken?.exception_info ?? {};
+  const error = broken ? `${stop}: ${message?.slice(0, 2_000)}` : null;
+  const rewards = result.verifier_result?.rewards ?? {};
+  const grade = gradeOfRewards(rewards);
+  if (grade) return { ...graded(grade), stop, error };
+
+  const names = Object.keys(rewards).join(", ");
+  if (names) return { ...unscored(`None of the rewards (${names}) is named "reward".`), stop };
+  if (error === null) return { ...unscored("It has no reward."), stop };
   // The set of classes is open: any other that escapes while the agent runs is a bug in the agent.
-  const outside = NOT_THE_AGENT.test(stop) || isCredentialsError(stop) || /^Docker compose command/.test(message);
-  const agentsBug = broken.agent_execution && !broken.verifier && !outside;
-  return agentsBug ? { status: "failed", reward: 0, stop, error } : { status: "unscored", reward: null, stop, error };
+  const isAgentsBug = broken?.agent_execution && !broken.verifier && !isOutsideFault({ stop, error });
+  return isAgentsBug || AGENT_GAVE_OUT.test(stop) ? crashed(error, stop) : { ...unscored(error), stop };
 }

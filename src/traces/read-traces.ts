@@ -5,7 +5,7 @@ import { TRAJECTORY_TYPES } from "./trajectory.ts";
 
 type Place = Pick<Trial, "branch_id" | "position">;
 
-function splitAtResults(events: readonly Event[]): Event[][] {
+export function splitAtResults(events: readonly Event[]): Event[][] {
   const traces: Event[][] = [[]];
   for (const event of events) {
     traces.at(-1)?.push(event);

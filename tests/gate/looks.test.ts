@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { compareRuns } from "../../src/api/compare.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
 import { searchRequest } from "../../src/search/start.ts";
-import { lettersGame, workbench } from "../refine/refinement.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";
+import { lettersGame, workbench } from "../support/refinement.ts";
 
 const before = async (client, branch, node) =>
   (await client.checkpoints(branch.branchId)).find(({ next }) => next.includes(node));

@@ -1,4 +1,5 @@
 import { Command, Option } from "commander";
+import type { Survey } from "../../api/detect.ts";
 import type { Finding } from "../../diagnose/finding.ts";
 import { oneLine, table } from "../../ui/output.ts";
 import { action } from "../action.ts";
@@ -23,21 +24,28 @@ function details({ pattern, description, attribution, occurrences }: Finding): s
   return [`${pattern}: ${description}`, ...lines].join("\n");
 }
 
-function describe(findings: readonly Finding[], trajectories: number): string {
-  if (findings.length === 0)
-    return `No known pattern in ${trajectories} ${trajectories === 1 ? "trajectory" : "trajectories"}.`;
+const counted = (count: number, one: string, many = `${one}s`): string => `${count} ${count === 1 ? one : many}`;
+
+function coverage({ trials, trajectories, calls }: Survey): string {
+  const unread =
+    trials > trajectories ? ` No call could be read in ${counted(trials - trajectories, "other trial")}.` : "";
+  return `Read ${counted(calls, "call")} in ${counted(trajectories, "trajectory", "trajectories")}.${unread}`;
+}
+
+function describe({ findings, trials, trajectories }: Survey): string {
+  if (findings.length === 0) return `No known pattern in ${counted(trajectories, "trajectory", "trajectories")}.`;
   const overview = table(
     ["PATTERN", "TRAJECTORIES", "FAILED", "PASSED", "BLAME", "COMPONENT"],
     findings.map(({ pattern, failed, passed, attribution, ...finding }) => [
       pattern,
-      `${finding.trajectories}/${trajectories}`,
+      `${finding.trajectories}/${trials}`,
       `${failed.hit}/${failed.of}`,
       `${passed.hit}/${passed.of}`,
       attribution.blame,
       attribution.component ?? "",
     ]),
   );
-  const fixture = findings.some((finding) => finding.fixture) ? ["Fixture: the model was a stand-in."] : [];
+  const fixture = findings.some((finding) => finding.fixture) ? ["Fixture: the model was scripted."] : [];
   return [overview, ...findings.map(details), ...fixture].join("\n\n");
 }
 
@@ -48,10 +56,12 @@ export const detectCommand = new Command("detect")
   .action(
     action(async (cli, runs: string[], options: { predicates?: string[] }) => {
       const { bundlePredicates, loadPredicates } = await import("../../diagnose/predicates/custom.ts");
-      const { survey } = await import("../../diagnose/detect.ts");
+      const { detect } = await import("../../api/detect.ts");
       const predicates = await loadPredicates(await Promise.all((options.predicates ?? []).map(bundlePredicates)));
-      const { findings, trajectories } = await survey(await cli.client(), runs, predicates);
-      cli.output.result(findings, () => describe(findings, trajectories));
+      const survey = await detect(await cli.client(), runs, predicates);
+      const { findings } = survey;
+      cli.output.result(findings, () => describe(survey));
+      cli.output.note(coverage(survey));
       if (runs.length === 1 && findings[0]?.attribution.blame === "harness") cli.output.next("refine", ...runs);
     }),
   );

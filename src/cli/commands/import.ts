@@ -1,5 +1,6 @@
 import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs";
 import { Command } from "commander";
+import { formatScore } from "../../benchmark/score.ts";
 import { toWire } from "../../store/wire.ts";
 import { oneLine } from "../../ui/output.ts";
 import { action, type Cli } from "../action.ts";
@@ -9,7 +10,7 @@ const MOST_REMARKS = 20;
 async function importLogs(cli: Cli, path: string, runName: string | undefined): Promise<void> {
   const { findTraces, importTraces } = await import("../../benchmark/import-traces.ts");
   const finder = findTraces(path);
-  const { run, score, skipped, warnings } = await importTraces(await cli.client(), finder, runName);
+  const { run, score, meanReward, skipped, warnings } = await importTraces(await cli.client(), finder, runName);
   const remarks = [
     ...skipped.map((remark) => `skipped ${remark.path}: ${remark.reason}`),
     ...warnings.map((remark) => `warning: ${remark.path}: ${remark.reason}`),
@@ -18,10 +19,29 @@ async function importLogs(cli: Cli, path: string, runName: string | undefined): 
   if (remarks.length > MOST_REMARKS) cli.output.note(`${remarks.length - MOST_REMARKS} more: --json lists them all.`);
   const { passed, failed, unscored } = score;
   const trials = passed + failed + unscored;
+  const means = { score: score.score, meanReward };
+  const byTask =
+    score.score !== null && score.score !== meanReward
+      ? ` By task, over the scored trials: ${formatScore(score.score)}.`
+      : "";
   cli.output.result(
-    toWire({ runId: run.runId, name: run.name, trials, passed, failed, unscored, skipped, warnings }),
+    {
+      ...(toWire({
+        runId: run.runId,
+        name: run.name,
+        trials,
+        passed,
+        failed,
+        unscored,
+        ...means,
+        skipped,
+        warnings,
+      }) as object),
+      metrics: score.metrics,
+    },
     `Imported ${trials} ${trials === 1 ? "trial" : "trials"} as ${run.name}: ` +
-      `${passed} passed, ${failed} failed, ${unscored} unscored.`,
+      `${passed} passed, ${failed} failed, ${unscored} unscored.` +
+      (score.score === null ? "" : `\nMean reward: ${formatScore(meanReward)}.${byTask}`),
   );
   cli.output.next("detect", run.name);
 }

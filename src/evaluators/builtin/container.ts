@@ -5,7 +5,7 @@ import type { Container } from "../../sandbox/open.ts";
 import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
 import { type HarborTask, readHarborTask } from "../../tasks/harbor.ts";
 import { ensureImage } from "../../tasks/harbor-image.ts";
-import { graded, type Judgement, unscored } from "../../traces/result.ts";
+import { crashed, graded, type Judgement } from "../../traces/result.ts";
 import type { TrialInput } from "../evaluator.ts";
 import { GRADER_OUTPUT_BYTES } from "../grading/run-tests.ts";
 import { rewardOf } from "./harbor-reward.ts";
@@ -59,8 +59,9 @@ export async function gradeContainer(input: TrialInput): Promise<Judgement> {
   const options = { ...task.verifier, signal, maxOutputBytes: GRADER_OUTPUT_BYTES };
   const ran = await container.exec("/tests/test.sh 2>&1", options);
   const grading = { exit_code: ran.timedOut ? null : ran.exitCode, output: ran.stdout, put_back: [] };
-  if (ran.timedOut) return { ...unscored("The verifier ran past its time limit."), grading };
-  return { ...rewardOf(await read("reward.json"), await read("reward.txt")), grading };
+  if (ran.timedOut) return { ...crashed("The verifier ran past its time limit."), grading };
+  const judgement = rewardOf(await read("reward.json"), await read("reward.txt"));
+  return { ...judgement, ...(judgement.status === "failed" && { feedback: ran.stdout.trim() }), grading };
 }
 
 export async function agentContainer(input: TrialInput): Promise<Pick<Sandbox, "exec">> {

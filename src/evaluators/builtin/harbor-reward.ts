@@ -1,12 +1,12 @@
+import { z } from "zod";
+import { gradeOfRewards } from "../../traces/harbor-verdict.ts";
 import { graded, type Judgement, unscored } from "../../traces/result.ts";
 
-function rewardInJson(text: string): unknown {
+function rewardsIn(json: string): Record<string, number> {
   try {
-    const rewards = JSON.parse(text);
-    const values = Object.values(rewards);
-    return rewards.reward ?? (values.length === 1 ? values[0] : undefined);
+    return z.record(z.string(), z.number()).parse(JSON.parse(json));
   } catch {
-    return undefined;
+    return {};
   }
 }
 
@@ -14,8 +14,8 @@ function rewardInJson(text: string): unknown {
 export function rewardOf(json: string | undefined, text: string | undefined): Judgement {
   const written = (json ?? text)?.trim();
   if (written === undefined) return unscored("The verifier wrote no reward.json or reward.txt.");
-  const reward = json === undefined ? Number(written || Number.NaN) : rewardInJson(written);
-  if (typeof reward === "number" && Number.isFinite(reward)) return graded({ score: reward });
+  const grade = gradeOfRewards(json === undefined ? { reward: Number(written || Number.NaN) } : rewardsIn(written));
+  if (grade && Number.isFinite(grade.score)) return graded(grade);
   const wanted = json === undefined ? "reward.txt holds no number" : 'reward.json holds no number named "reward"';
   return unscored(`The verifier's ${wanted}: ${JSON.stringify(written.slice(0, 100))}`);
 }

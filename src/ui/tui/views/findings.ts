@@ -1,4 +1,4 @@
-import { detect } from "../../../diagnose/detect.ts";
+import { survey } from "../../../api/detect.ts";
 import type { Finding, Occurrence } from "../../../diagnose/finding.ts";
 import { inBackground } from "../background.ts";
 import { FIXTURE, facts, heading, textLines } from "../format.ts";
@@ -57,7 +57,7 @@ export function findingsView(session: Session, watch: RunWatch): View<Row> {
       },
     ],
     load: inBackground(session.client, watch, async (reader) => {
-      const findings = await detect(reader, [watch.run.runId]);
+      const { findings } = await survey(reader, [watch.run.runId]);
       return findings.flatMap((finding) => finding.occurrences.map((occurrence) => ({ finding, occurrence })));
     }),
     id: ({ finding, occurrence }) => `${finding.pattern} ${occurrence.branch_id} ${occurrence.seq}`,

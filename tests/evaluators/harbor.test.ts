@@ -63,21 +63,39 @@ describe("the real Harbor", () => {
     expect(result.candidates[1].score).toMatchObject({ tokens: paid, cost_usd: null, sandbox: "harbor/docker" });
   }, 400_000);
 
-  test("our Harbor task passes with the oracle and fails with no agent, and the job imports", async (context) => {
+  test("a job imports with the mean that Harbor reports, fractions and time-outs included", async (context) => {
     const { env, table, overlay } = realHarbor(context);
-    const { folder, json } = project({ env, files: { "meta-harness.toml": `[harbor]\n${table}` } });
-    copyHarborTask(inRepository("fixtures/harbor-tasks/count-words"), join(folder, "count-words"));
+    const { folder, cli, json } = project({ env, files: { "meta-harness.toml": `[harbor]\n${table}` } });
+    for (const name of ["whole", "late"]) {
+      copyHarborTask(inRepository("fixtures/harbor-tasks/count-words"), join(folder, "tasks", name));
+    }
+    const settings = readFileSync(join(folder, "tasks/late/task.toml"), "utf8");
+    writeFiles(join(folder, "tasks/late"), {
+      "task.toml": settings
+        .replace(/(\[agent\]\s+timeout_sec =).*/, "$1 1")
+        .replace(/^name = .*/m, 'name = "own/late"'),
+      "solution/solve.sh": "#!/bin/bash\nsleep 100\n",
+      "tests/test.sh": "#!/bin/bash\necho 0.25 > /logs/verifier/reward.txt\n",
+    });
 
+    const job = ["run", "-p", "tasks", "-a", "oracle", "--job-name", "job", "--extra-docker-compose", overlay];
     const [noop] = await Promise.all([
-      json("benchmark", "--evaluator", "harbor", "--tasks", "count-words", "--agent", "noop"),
-      execa(HARBOR, ["run", "-p", "count-words", "-a", "oracle", "--extra-docker-compose", overlay], {
-        cwd: folder,
-        env,
-      }),
+      json("benchmark", "--evaluator", "harbor", "--tasks", "tasks/whole", "--agent", "noop"),
+      execa(HARBOR, job, { cwd: folder, env }),
     ]);
 
     expect(noop).toMatchObject({ passed: 0, failed: 1, unscored: 0 });
-    expect(await json("import", "jobs")).toMatchObject({ trials: 1, passed: 1, skipped: [], warnings: [] });
+    const [reported] = Object.values(
+      JSON.parse(readFileSync(join(folder, "jobs/job/result.json"), "utf8")).stats.evals,
+    );
+    expect(reported).toMatchObject({
+      metrics: [{ mean: 0.625 }],
+      exception_stats: { AgentTimeoutError: [expect.any(String)] },
+    });
+    const imported = await json("import", "jobs", "--run-name", "job");
+    expect(imported).toMatchObject({ score: 0.625, mean_reward: 0.625, passed: 1, skipped: [], warnings: [] });
+    // The oracle leaves no trajectory, which is no sign that all is well.
+    expect(await cli("detect", "job")).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("No tool call") });
   });
 
   test("a registry's dataset is downloaded and filtered", async (context) => {
@@ -153,6 +171,7 @@ describe("a stand-in for Harbor that always exits 0", () => {
       missing: [],
       corrupt: [passed.slice(0, 80)],
       errored: [harborResult({ exception: "SandboxBuildFailedError", reached: "environment_setup" })],
+      outage: [harborResult({ reward: 0, exception: "ApiRateLimitError" })],
       surplus: [passed, passed],
     });
 
@@ -161,7 +180,7 @@ describe("a stand-in for Harbor that always exits 0", () => {
 
     expect(waiting.exitCode).toBe(3);
     expect(JSON.parse(waiting.stdout)).toMatchObject({ status: "waiting", result: null });
-    expect(lenient).toMatchObject({ passed: 1, failed: 0, unscored: 4 });
+    expect(lenient).toMatchObject({ passed: 1, failed: 0, unscored: 5 });
     expect(readFileSync(join(folder, "calls"), "utf8")).toMatch(/^(off\n)+$/);
   });
 

@@ -4,8 +4,8 @@ import { loopRequest } from "../../src/api/loop.ts";
 import { refineRequest } from "../../src/api/refine.ts";
 import { assetPath } from "../../src/base/assets.ts";
 import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
-import { evaluation } from "../support/evaluation.ts";
-import { tempFolder } from "../support/folders.ts";
+import { evaluation } from "./evaluation.ts";
+import { tempFolder } from "./folders.ts";
 
 export const PLANTED = readFileSync(assetPath("fixtures", "harnesses", "hides-errors", "harness.ts"), "utf8");
 

@@ -91,6 +91,42 @@ describe("ATIF", () => {
     expect(readAtif(join(folder, "t.json")).events).toEqual(EVENTS);
   });
 
+  test("a numeric score, its metrics and its feedback survive an export", () => {
+    const trial = { task: "a", status: "failed", reward: -2.5, metrics: { steps: 4 }, feedback: "Too slow." };
+    const folder = tempFolder({ "t.json": writeAtif("branch", EVENTS, { ...trial, agent: "harness" }) });
+
+    expect(readAtif(join(folder, "t.json")).result).toMatchObject(trial);
+  });
+
+  test("JSON Lines are read as whole trajectories, as steps, or as the records of version 2", () => {
+    const lines = (...values) => values.map((value) => JSON.stringify(value)).join("\r\n");
+    const record = (type, trajectory_id, body) => ({ type, trajectory_id, [type]: body });
+    const says = (id, text, more) =>
+      record("step", id, { source: "agent", content: [{ type: "text", text }], ...more });
+    const canonical = { type: "shell_command", shell_command: { exit_code: 3 } };
+    const folder = tempFolder({
+      "a.jsonl": `${atif([reply("one")])}\n\n${atif([reply("two")])}\n`,
+      "b.jsonl": lines({ schema_version: "ATIF-v1.7", agent: { name: "b" } }, reply("three"), reply("four")),
+      "c.atif.jsonl": lines(
+        { type: "meta", meta: { schema_version: "ATIF-v2.0", document_type: "trajectories" } },
+        record("trajectory", "t", {
+          agent: { name: "c" },
+          extensions: { "com.harborframework.evaluation": { reward: 0.5 } },
+        }),
+        says("t", "five", { actions: [{ action_id: "1", name: "Bash", arguments: { command: "make" }, canonical }] }),
+        record("trajectory", "old", { parent_trajectory_id: "t", parent_reason: "rewind" }),
+        says("old", "taken back"),
+      ),
+    });
+
+    const { found, skipped } = findTraces(folder);
+
+    expect(skipped).toEqual([]);
+    expect(found.map(({ read }) => texts(read()))).toEqual([["one"], ["two"], ["three", "four"], ["five"]]);
+    expect(found[3].result).toMatchObject({ task: "c", agent: "c", reward: 0.5 });
+    expect(ofType(found[3].read().events, "tool_result")).toMatchObject([{ name: "Bash", exit_code: 3 }]);
+  });
+
   test("Harbor's validator accepts an export with broken arguments, a stray result and half a surrogate pair", (context) => {
     const python = harborPython(context);
     const awkward = [
@@ -110,12 +146,13 @@ describe("Harbor trials", () => {
   test.for([
     [{ reward: 1 }, "passed"],
     [{ reward: 0 }, "failed"],
-    [{ reward: { accuracy: 0.5 } }, "passed"],
+    [{ reward: { accuracy: 0.5 } }, "failed"],
     [{ reward: { speed: 1, accuracy: 0 } }, "unscored"],
     [{}, "unscored"],
     [{ reward: 1, exception: "AgentTimeoutError" }, "passed"],
     [{ reward: 0, exception: "NonZeroAgentExitCodeError" }, "failed"],
-    [{ reward: 0, exception: "ApiRateLimitError" }, "unscored"],
+    [{ reward: 1, exception: "ApiRateLimitError" }, "passed"],
+    [{ exception: "VerifierTimeoutError" }, "failed"],
     [{ exception: "ContextLengthExceededError", reached: "agent_execution" }, "failed"],
     [{ exception: "KeyError", reached: "agent_execution" }, "failed"],
     [{ exception: "APIConnectionError", reached: "agent_execution" }, "unscored"],
@@ -127,6 +164,24 @@ describe("Harbor trials", () => {
     const trial = readHarborTrial(tempFolder({ "result.json": harborResult(result) }));
 
     expect(trial.result).toMatchObject({ status, task: "sort", model: "openai/gpt-4o", tokens: 120, cost_usd: 0.5 });
+  });
+
+  test("the reward is the score, and a trajectory among the artifacts is read, with arguments in a string", () => {
+    const step = reply("", {
+      tool_calls: [{ tool_call_id: "1", function_name: "bash", arguments: '{"command": "make"}' }],
+      observation: { results: [{ source_call_id: "1", content: "no", extra: { metadata: { returncode: 2 } } }] },
+    });
+    const { result, events } = readHarborTrial(
+      tempFolder({
+        "result.json": harborResult({ reward: { reward: 0.1, style: 3 } }),
+        "artifacts/trajectory.json": atif([step]),
+        "verifier/test-stdout.txt": "9 of 10 failed\n",
+      }),
+    );
+
+    expect(result).toMatchObject({ status: "failed", reward: 0.1, metrics: { style: 3 }, feedback: "9 of 10 failed" });
+    expect(ofType(events, "tool_call")).toMatchObject([{ arguments: { command: "make" } }]);
+    expect(ofType(events, "tool_result")).toMatchObject([{ exit_code: 2 }]);
   });
 
   test("a job's missing, corrupt and unfinished trials are counted as unscored", () => {

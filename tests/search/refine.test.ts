@@ -5,8 +5,8 @@ import { refineRequest } from "../../src/api/refine.ts";
 import { eventually, project } from "../support/cli.ts";
 import { evaluation } from "../support/evaluation.ts";
 import { writeFiles } from "../support/folders.ts";
-import { fixtureTasks, HELD_OUT_TASKS, lettersGame, PLANTED, SEARCH_TASKS, workbench } from "./refinement.ts";
-import { bash, times } from "./traces.ts";
+import { fixtureTasks, HELD_OUT_TASKS, lettersGame, PLANTED, SEARCH_TASKS, workbench } from "../support/refinement.ts";
+import { bash, times } from "../support/traces.ts";
 
 const namesIn = async (client, branch) => (await client.branchSummaries(branch.runId)).map(({ name }) => name);
 

@@ -85,6 +85,14 @@ describe("running", () => {
     expect(requests.at(-1).request.messages.at(-1).content).toMatch(/tests.*No such file.*solution.*No such file/s);
   });
 
+  test("the work of an agent that ran out of time is still verified", async (context) => {
+    sandboxSpec(context, "docker");
+    const settings = `[agent]\ntimeout_sec = 8\n[environment]\ndocker_image = "${TEST_IMAGE}"\nnetwork_mode = "no-network"\nworkdir = "/root"`;
+    const { baseUrl } = await modelServer(runsCommands(`${SOLVE}; sleep 100`));
+    const { result } = await (await evaluation()).benchmark({ tasks: countWords({ "task.toml": settings }), baseUrl });
+    expect(result.trials).toMatchObject([{ status: "passed", stop: "time_limit" }]);
+  });
+
   test("an image is built from the Dockerfile, and a verifier that gives no reward is unscored", async (context) => {
     sandboxSpec(context, "docker");
     const tasks = countWords({

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { movesOf } from "../../src/diagnose/actions/tool-intents.ts";
-import { bash, call, done, hitsIn, keys, read, reply, times, verify, write } from "./traces.ts";
+import { bash, call, done, hitsIn, keys, read, reply, times, verify, write } from "../support/traces.ts";
 
 const BIG_SUITE = "FAILED tests/test_a.py::test_x\n1 failed, 120 passed in 31.2s";
 const failingMake = () => bash("make", 2, "cc: fatal error: zlib.h is missing");

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { detect } from "../../src/diagnose/detect.ts";
+import { detect, survey } from "../../src/api/detect.ts";
 import { project } from "../support/cli.ts";
 import { needsShared, sharedPath } from "../support/needs.ts";
-import { fixtureTasks, PLANTED, workbench } from "./refinement.ts";
-import { bash, read, times } from "./traces.ts";
+import { fixtureTasks, PLANTED, workbench } from "../support/refinement.ts";
+import { bash, read, times } from "../support/traces.ts";
 
 const RETRIES = times(3, () => bash("make", 2, "no rule"));
 const OFFLINE = times(3, () => bash("pip install x", 1, "Temporary failure in name resolution"));
@@ -21,7 +21,7 @@ const trials = (count, status, steps, fields) =>
 async function findingsOf(...branches) {
   const { client } = await workbench();
   const { runId } = await client.importRun({ result: {}, branches: branches.flat() });
-  return Object.fromEntries((await detect(client, [runId])).map((finding) => [finding.pattern, finding]));
+  return Object.fromEntries((await survey(client, [runId])).findings.map((finding) => [finding.pattern, finding]));
 }
 
 describe("attribution", () => {
@@ -94,7 +94,7 @@ describe("attribution", () => {
 test("a hit in our own trial gives the event and a checkpoint from which the step happens again", async () => {
   const { client, benchmark, drive } = await workbench();
   const { runId } = await benchmark({ harness: PLANTED, tasks: fixtureTasks("search", ["chunk"]) });
-  const [{ occurrences }] = await detect(client, [runId]);
+  const [{ occurrences }] = (await detect(client, [runId])).findings;
   const [event] = await client.events(runId, { after: occurrences[0].seq - 1, limit: 1 });
   expect(event).toMatchObject({ type: "tool_call", branchId: occurrences[0].branch_id, data: { name: "apply_patch" } });
 
@@ -102,7 +102,9 @@ test("a hit in our own trial gives the event and a checkpoint from which the ste
   await drive(fork);
   const [again] = await client.events(runId, { branchId: fork.branchId, types: ["tool_call"] });
   expect(again.data).toEqual(event.data);
-  expect(await detect(client, [fork.branchId])).toMatchObject([{ occurrences: [{ branch_id: fork.branchId }] }]);
+  expect((await detect(client, [fork.branchId])).findings).toMatchObject([
+    { occurrences: [{ branch_id: fork.branchId }] },
+  ]);
 });
 
 test("on Harbor's sample traces, a user's predicate runs beside ours, and a bad one is named", async (context) => {
