@@ -71,10 +71,13 @@ export const JOBS = {
 
   /** Finds the first seed at which the bug's own checker fires. That seed must pass without the bug. */
   async hunt(bug: string, start: number, seeds: number): Promise<Hunt> {
-    const { invariant } = BUGS[bug] as Bug;
+    const { invariant, needs } = BUGS[bug] as Bug;
     let wasApplied = false;
-    for (let seed = start; seed < start + seeds; seed++) {
-      const { violations, applied } = await simulate(scenarioOf(seed), { bug });
+    for (let [seed, tried] = [start, 0]; tried < seeds; seed++) {
+      const scenario = scenarioOf(seed);
+      if (needs?.(scenario.plan) === false) continue;
+      tried++;
+      const { violations, applied } = await simulate(scenario, { bug });
       wasApplied ||= applied;
       if (!violations.some((violation) => violation.invariant === invariant)) continue;
       const isClean = (await simulate(scenarioOf(seed))).violations.length === 0;

@@ -1,7 +1,7 @@
 import type { Counts, FaultKind, RarePath } from "./coverage.ts";
 import type { TraceEntry } from "./trace.ts";
 
-export const INVARIANTS = ["I1", "I2", "I3", "I4", "I5", "I6", "I7", "I8", "I9"] as const;
+export const INVARIANTS = ["I1", "I2", "I3", "I4", "I5", "I6", "I7", "I8", "I9", "spend"] as const;
 
 export interface Violation {
   invariant: (typeof INVARIANTS)[number] | "determinism";

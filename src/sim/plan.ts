@@ -1,4 +1,5 @@
 import { Chance } from "./chance.ts";
+import { WORST_TOKENS } from "./checkers/spend.ts";
 import type { FaultKind } from "./coverage.ts";
 
 /**
@@ -15,9 +16,16 @@ export interface Task {
   large: boolean;
 }
 
+/**
+ * How a program is written in LangGraph: a node for each lane, one of them a subgraph; the same with a breakpoint before
+ * each stage; one node that each task is sent to; or the functional API.
+ */
+export const GRAPH_FORMS = ["graph", "guarded", "send", "functional"] as const;
+export type GraphForm = (typeof GRAPH_FORMS)[number];
+
 /** Stages run one after another, and the tasks of a stage side by side. */
 export interface Program {
-  graph: boolean;
+  graph: GraphForm | false;
   workspace: boolean;
   stages: Task[][];
 }
@@ -41,6 +49,12 @@ export interface PlannedRun {
   atMs: number;
   maxRunning?: number;
   maxTokens?: number;
+  /** It runs as a user's code, and is moved to a new version of it when it waits or fails. */
+  moves?: boolean;
+  /** Somebody reads its stream. */
+  streamed?: boolean;
+  /** It is a served thread, whose turns come with a multitask strategy. */
+  served?: boolean;
 }
 
 export interface Plan {
@@ -60,7 +74,7 @@ export interface Plan {
 }
 
 /** A seed with graphs costs several times one without. */
-const GRAPH_SHARE = 1 / 100;
+const GRAPH_SHARE = 1 / 40;
 
 /** Most bugs need only a step or two and a fault at the right moment, and a small seed tries that in a third of the time. */
 const SIZES = {
@@ -129,7 +143,7 @@ function drawPrograms(
       const lanes = chance.happens(size.parallel) ? chance.between(2, MOST_LANES) : 1;
       return Array.from({ length: lanes }, (_, lane) => drawTask(`${name}.${stage}${"abc"[lane]}`, depth));
     });
-    const graph = withGraphs && (name === names[0] || chance.happens(0.3));
+    const graph = withGraphs && (name === names[0] || chance.happens(0.3)) && chance.pick(GRAPH_FORMS);
     programs[name] = { graph, workspace: depth === 0 && chance.happens(0.3), stages };
   }
 
@@ -154,6 +168,25 @@ export function drawPlan(seed: number): Plan {
     .filter((kind) => chance.happens(ACTION_SHARES[kind] * size.actions))
     .flatMap((kind) => (chance.happens(0.4) ? [kind, kind] : [kind]))
     .map((kind) => ({ kind, atMs: soon(), pick: chance.between(0, 9_999) }));
+  const programs = drawPrograms(chance, names, leaseMs, size, withGraphs);
+  const runs = names.map((program, index): PlannedRun => {
+    const served = !programs[program]?.graph && chance.happens(0.08);
+    return {
+      program,
+      atMs: index === 0 ? 0 : soon(),
+      ...(chance.happens(0.15) && { maxRunning: chance.between(1, 2) }),
+      ...(chance.happens(0.5) && { maxTokens: chance.between(WORST_TOKENS, 2 * WORST_TOKENS) }),
+      ...(chance.happens(withGraphs ? 0.4 : 0.15) && { moves: true }),
+      // A reader polls every few milliseconds, which makes a seed several times as long.
+      ...(chance.happens(withGraphs ? 0.15 : 0.03) && { streamed: true }),
+      ...(served && { served }),
+    };
+  });
+  const extras: ActionKind[] = [
+    ...(runs.some(({ served }) => served) ? (["turn", "turn"] as const) : []),
+    ...(withGraphs && chance.happens(0.5) ? (["fork"] as const) : []),
+  ];
+  for (const kind of extras) actions.push({ kind, atMs: soon(), pick: chance.between(0, 9_999) });
   return {
     workers: Array.from({ length: chance.pick(size.workers) }, () => chance.pick([1, 2, 4])),
     oneHost: chance.happens(0.5),
@@ -162,15 +195,13 @@ export function drawPlan(seed: number): Plan {
     latencyMs: chance.pick([1, 5, 20]),
     calmAtMs,
     rates: Object.fromEntries(rates),
-    programs: drawPrograms(chance, names, leaseMs, size, withGraphs),
-    runs: names.map((program, index) => ({
-      program,
-      atMs: index === 0 ? 0 : soon(),
-      ...(chance.happens(0.15) && { maxRunning: chance.between(1, 2) }),
-      ...(chance.happens(0.5) && { maxTokens: chance.between(1, 2) }),
-    })),
+    programs,
+    runs,
     actions,
   };
 }
 
 export const hasGraphs = (plan: Plan): boolean => Object.values(plan.programs).some((program) => program.graph);
+
+export const hasForm = (plan: Plan, form: GraphForm): boolean =>
+  Object.values(plan.programs).some((program) => program.graph === form);

@@ -3,7 +3,7 @@ import type { Builtin } from "../runtime/workflow.ts";
 import { BUGS } from "./bugs/planted.ts";
 import type { Counts } from "./coverage.ts";
 import type { Violation } from "./journal.ts";
-import { drawPlan, hasGraphs, type Plan } from "./plan.ts";
+import { drawPlan, GRAPH_FORMS, hasGraphs, type Plan } from "./plan.ts";
 import { TRACE_FORMAT, type Trace } from "./trace.ts";
 import { hosts } from "./workloads/perform.ts";
 import { stepsWorkload } from "./workloads/steps.ts";
@@ -33,7 +33,7 @@ let graphs: typeof import("./workloads/graph.ts") | undefined;
 
 const BUILTINS: Builtin[] = [
   { name: "steps", version: 1, load: async () => stepsWorkload },
-  { name: "graph", version: 1, load: async () => graphs?.graphWorkload as object },
+  ...GRAPH_FORMS.map((name) => ({ name, version: 1, load: async () => graphs?.GRAPHS[name] as object })),
 ];
 
 export const scenarioOf = (seed: number): Scenario => ({ seed, plan: drawPlan(seed) });

@@ -1,19 +1,28 @@
+import { readChunks } from "../../store/operations/chunks.ts";
 import { claim, findWork, reconcile } from "../../store/operations/claim.ts";
 import { type Change, commit, type Lease } from "../../store/operations/commit.ts";
-import { cancel } from "../../store/operations/control.ts";
+import { cancel, moveToCode } from "../../store/operations/control.ts";
 import { listEvents } from "../../store/operations/events.ts";
-import { loadBranch } from "../../store/operations/state.ts";
+import type { BranchRow } from "../../store/operations/rows.ts";
+import { loadBranch, type Resumption } from "../../store/operations/state.ts";
+import { queueServedTurn } from "../../store/operations/turns.ts";
 import { lostLeases } from "../../store/operations/workers.ts";
+import type { Row } from "../../store/sql.ts";
 import type { Call } from "../../store/store.ts";
+import { childOf, isJsonObject, type Json } from "../../store/values/json.ts";
 import { unseal } from "../../store/values/seal.ts";
 import type { Disk } from "../../workspace/disk.ts";
 import { WorkingCopy } from "../../workspace/working-copy.ts";
+import { WORST_TOKENS } from "../checkers/spend.ts";
 import type { Violation } from "../journal.ts";
+import { hasForm, hasGraphs, type Plan } from "../plan.ts";
 import { type Applied, forgingBranch, replacingSql, rewriting, rewritten, type Sabotage } from "./sabotage.ts";
 
 export interface Bug {
   /** The checker that must catch it. Others may too. */
   invariant: Violation["invariant"];
+  /** For a bug that only some plans can show. Its hunt passes over the others. */
+  needs?(plan: Plan): boolean;
   plant(applied: Applied): Sabotage;
 }
 
@@ -109,6 +118,51 @@ const noPolling = (applied: Applied): Sabotage => ({
   },
 });
 
+/** Changes what a worker is given as it takes a branch up. `change` tells whether it did. */
+const loading =
+  (change: (loaded: Resumption, branch: BranchRow) => boolean) =>
+  (applied: Applied): Sabotage => ({
+    database: (real) => ({
+      ...real,
+      async attempt(call) {
+        const result = await real.attempt(call);
+        if (call.name === loadBranch.name && change(result as Resumption, call.args[0] as BranchRow)) applied();
+        return result;
+      },
+    }),
+  });
+
+const losesSend = loading(({ state }) => {
+  const sends = ["graph", "", "values", "__pregel_tasks"].reduce<Json | undefined>(childOf, state.tree);
+  return Array.isArray(sends) && sends.length > 1 && sends.pop() !== undefined;
+});
+
+const passesBreakpoint = loading(({ answers }, { fence }) => {
+  if (fence === 1) return false;
+  const has = answers.has.bind(answers);
+  answers.has = (id) => has(id) || /^continue-[^-]{4}/.test(id);
+  return true;
+});
+
+const dropsUpdate = loading(({ state }) => {
+  const amendment = childOf(state.tree, "amendment");
+  return isJsonObject(amendment) && "update" in amendment && delete amendment.update;
+});
+
+/** The ledger's look-up of a reservation gives `forged` of what it found. */
+const forgingReservation = (action: string, forged: (rows: Row[]) => Row[]) => (applied: Applied) =>
+  rewriting(commit, ({ args }) => ({
+    statement: (statement) => ({ ...statement, text: statement.text.replace("INTO reservations", "OR REPLACE $&") }),
+    rows(rows, { text }) {
+      if ((args[1] as Change).spend?.action !== action || !text.includes("AS age_ms FROM reservations")) return rows;
+      if (forged(rows).length !== rows.length) applied();
+      return forged(rows);
+    },
+  }));
+
+const losesReplies = (plan: Plan): boolean => plan.rates.lost_reply !== undefined;
+const isServed = (plan: Plan): boolean => plan.runs.some(({ served }) => served);
+
 const PARENT_OF_FORK = "(SELECT CASE kind WHEN 'fork' THEN parent_id ELSE id END FROM branches WHERE id = ?)";
 
 export const BUGS: Record<string, Bug> = {
@@ -134,11 +188,29 @@ export const BUGS: Record<string, Bug> = {
         }),
       })),
   },
+  "task-results-lost": {
+    invariant: "I1",
+    needs: (plan) => hasForm(plan, "functional"),
+    plant: replacingSql(loadBranch, "FROM pending_edits WHERE", "$& FALSE AND"),
+  },
   "no-requeue": {
     invariant: "I2",
     plant: replacingSql(reconcile, /^UPDATE branches SET status = 'created'.*/, "$& AND FALSE"),
   },
   "dropped-field": { invariant: "I3", plant: droppedField },
+  "send-lost": { invariant: "I3", needs: (plan) => hasForm(plan, "send"), plant: losesSend },
+  "takeover-passes-breakpoint": { invariant: "I3", needs: (plan) => hasForm(plan, "guarded"), plant: passesBreakpoint },
+  "update-dropped": { invariant: "I3", needs: hasGraphs, plant: dropsUpdate },
+  "move-keeps-old-code": {
+    invariant: "I3",
+    needs: (plan) => plan.runs.some(({ moves }) => moves),
+    plant: replacingSql(moveToCode, /^UPDATE branches SET workflow.*/, "$& AND FALSE"),
+  },
+  "rollback-keeps-state": {
+    invariant: "I4",
+    needs: isServed,
+    plant: replacingSql(queueServedTurn, "SET discarded = 1", "SET discarded = 0"),
+  },
   "fork-writes-parent": {
     invariant: "I4",
     plant: replacingSql(
@@ -157,6 +229,28 @@ export const BUGS: Record<string, Bug> = {
   },
   "claim-cancelled": { invariant: "I6", plant: claimCancelled },
   "cancel-spares-children": { invariant: "I6", plant: replacingSql(cancel, "c.shared = 0", "FALSE") },
+  "interrupt-spares-running": {
+    invariant: "I6",
+    needs: isServed,
+    plant: replacingSql(
+      queueServedTurn,
+      "ended_at IS NULL ORDER BY position DESC",
+      "status = 'created' ORDER BY position DESC",
+    ),
+  },
+  "stream-ends-with-branch": {
+    invariant: "I7",
+    needs: (plan) => plan.runs.some(({ streamed }) => streamed),
+    plant: (applied) =>
+      rewriting(readChunks, () => ({
+        rows: (rows) =>
+          rows.map((row) => {
+            if (row.status !== "completed" || row.batches === null) return row;
+            applied();
+            return { ...row, batches: null };
+          }),
+      })),
+  },
   "newest-event-only": {
     invariant: "I7",
     plant: replacingSql(listEvents, "ORDER BY seq ASC LIMIT ?", "ORDER BY seq DESC LIMIT min(?, 1)"),
@@ -165,4 +259,10 @@ export const BUGS: Record<string, Bug> = {
   "size-only-snapshot": { invariant: "I8", plant: sizeOnlySnapshot },
   "no-polling": { invariant: "I9", plant: noPolling },
   "lost-wakeup": { invariant: "I9", plant: replacingSql(commit, " AND ended_at IS NULL RETURNING", " RETURNING") },
+  "retry-reserves-again": { invariant: "spend", needs: losesReplies, plant: forgingReservation("reserve", () => []) },
+  "retry-refunds-again": {
+    invariant: "spend",
+    needs: losesReplies,
+    plant: forgingReservation("settle", () => [{ cost_usd: 0, tokens: WORST_TOKENS, age_ms: 0 }]),
+  },
 };

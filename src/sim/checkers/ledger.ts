@@ -59,7 +59,9 @@ export class Ledger {
       actor,
       now: EPOCH_MS + elapsedMs,
       writer,
-      isEmpty: moves.length + writes.events.length + writes.checkpoints.length + writes.others.length === 0,
+      isEmpty:
+        moves.length + writes.events.length + writes.checkpoints.length + writes.runs.length + writes.others.length ===
+        0,
       moves,
       checkpoints: writes.checkpoints,
       events: writes.events.map((event) => Object.assign(event, { branch: this.branch(event.branch_id) })),

@@ -6,11 +6,15 @@ import {
   FIRST_FILES,
   type Files,
   finishOn,
+  isBreakpoint,
   MODDED,
+  MORE_SALT,
+  NEW_CODE,
   PASSING_FAILURE,
   parseResult,
   STEP_DONE,
   tagOf,
+  UPDATED,
 } from "../workloads/values.ts";
 import type { KnownBranch, Ledger, Transaction } from "./ledger.ts";
 import { type DoneStep, expectedResult } from "./results.ts";
@@ -19,6 +23,8 @@ import { type DoneStep, expectedResult } from "./results.ts";
 interface Standing {
   program: string;
   salt: string;
+  /** How many breakpoints have been answered. */
+  approvals: number;
   /** A failing branch logs the events of steps whose results it may not keep: those are `doubtful`. */
   steps: ReadonlyMap<string, DoneStep & { doubtful: boolean }>;
   files: ReadonlyMap<string, string>;
@@ -28,6 +34,10 @@ const keyOf = ({ branchId, fence }: Omit<Lease, "runId">): string => `${branchId
 
 /** I1, I3 and I8: follows which steps each branch has committed, and so what its files and its result must be. */
 export class Progress {
+  /** The branches whose move to new code has been confirmed. */
+  readonly moved = new Set<string>();
+  /** The answers that come with an update, by branch and question. */
+  readonly updatingAnswers = new Set<string>();
   private readonly ofBranch = new Map<string, Standing>();
   private readonly atCheckpoint = new Map<string, Standing>();
   private readonly atClaim = new Map<string, { standing: Standing; files?: Map<string, string> }>();
@@ -38,14 +48,15 @@ export class Progress {
     private readonly journal: Journal,
   ) {}
 
-  isGraphAt(checkpointId: string): boolean {
-    return this.programOf(this.atCheckpoint.get(checkpointId) as Standing).graph;
+  programAt(checkpointId: string): Program {
+    return this.programOf(this.atCheckpoint.get(checkpointId) as Standing);
   }
 
   check({ events }: Transaction): void {
     for (const [index, { branch, type, data, checkpoint_id }] of events.entries()) {
       if (type === "claimed") this.claimed(branch);
       else if (type === "checkpoint") this.checkpointed(branch, checkpoint_id as string);
+      else if (type === "answered") this.answered(branch, JSON.parse(data).id);
       else if (type === "completed") this.checkResult(branch);
       else if (type === "failed") this.checkFailure(branch);
       else if (type === STEP_DONE) {
@@ -59,6 +70,19 @@ export class Progress {
     if (this.atClaim.get(keyOf(lease))?.standing.steps.get(task.key)?.doubtful !== false) return;
     const branch = this.ledger.branch(lease.branchId);
     this.violate("I1", branch, `started ${task.key} under fence ${lease.fence}, claimed after that step's commit`);
+  }
+
+  checkCode(lease: Lease, loaded: string | undefined): void {
+    const branch = this.ledger.branch(lease.branchId);
+    if (!this.moved.has(branch.id) || branch.status !== "running" || branch.fence !== lease.fence) return;
+    if (loaded === NEW_CODE) this.journal.mark("step_ran_on_new_code");
+    else this.violate("I3", branch, "ran a step on its old code, after it was moved");
+  }
+
+  checkApproved(lease: Lease, stage: number): void {
+    const branch = this.ledger.branch(lease.branchId);
+    if (this.standingOf(branch).approvals > stage) this.journal.mark("breakpoint_passed");
+    else this.violate("I3", branch, `passed the breakpoint before stage ${stage}, which nobody had answered`);
   }
 
   /** Gives the lease's expected files, for the step to change as it changes the real ones. */
@@ -77,9 +101,20 @@ export class Progress {
   private claimed(branch: KnownBranch): void {
     const standing = this.standingOf(branch);
     this.atClaim.set(keyOf({ branchId: branch.id, fence: branch.fence }), { standing });
-    if (!this.programOf(standing).graph) return;
+    const { graph } = this.programOf(standing);
+    if (!graph) return;
+    if (standing.steps.size > 0 && (graph === "send" || graph === "functional"))
+      this.journal.mark(`${graph}_resumed_mid_run`);
     if (branch.kind === "fork" && branch.fence === 1) this.journal.mark("graph_forked");
     else if (standing.steps.size > 0) this.journal.mark("graph_resumed_mid_run");
+  }
+
+  private answered(branch: KnownBranch, id: string): void {
+    if (!isBreakpoint(id)) return;
+    const { salt, approvals, ...standing } = this.standingOf(branch);
+    const updates = this.updatingAnswers.has(branch.id + id);
+    if (updates) this.journal.mark("answer_with_update");
+    this.ofBranch.set(branch.id, { ...standing, approvals: approvals + 1, salt: updates ? salt + MORE_SALT : salt });
   }
 
   private checkpointed(branch: KnownBranch, checkpointId: string): void {
@@ -127,9 +162,27 @@ export class Progress {
   private startOf({ id, kind, name, scope, base_id, predecessor_id }: KnownBranch): Standing {
     if (kind === "successor" && scope !== id) return this.standingOf(this.ledger.branch(predecessor_id as string));
     const base = this.atCheckpoint.get(base_id ?? "");
+    if (base && kind === "fork" && name.startsWith(UPDATED)) return this.updated(base);
     if (base && kind !== "successor") return name.startsWith(MODDED) ? { ...base, salt: name } : base;
     // A new turn keeps the files of the one before, and none of its steps.
-    return { program: name, salt: name, steps: new Map(), files: base?.files ?? new Map(Object.entries(FIRST_FILES)) };
+    return {
+      program: name,
+      salt: name,
+      approvals: 0,
+      steps: new Map(),
+      files: base?.files ?? new Map(Object.entries(FIRST_FILES)),
+    };
+  }
+
+  /** An update has the edges choose again, so the finished steps of a stage that was under way may run once more. */
+  private updated(base: Standing): Standing {
+    const steps = new Map(base.steps);
+    const stage = this.programOf(base).stages.findLast((tasks) => tasks.some(({ key }) => steps.has(key)));
+    for (const { key } of stage ?? []) {
+      const done = steps.get(key);
+      if (done) steps.set(key, { ...done, doubtful: true });
+    }
+    return { ...base, steps, salt: base.salt + MORE_SALT };
   }
 
   private programOf({ program }: Standing): Program {

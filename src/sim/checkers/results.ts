@@ -1,5 +1,5 @@
 import type { Plan, Program, Task } from "../plan.ts";
-import { answerTo, fold, isNested, mix, parseResult, resultOf, type Value } from "../workloads/values.ts";
+import { answerTo, fold, mix, parseResult, resultOf, takesSalt, type Value } from "../workloads/values.ts";
 
 export interface DoneStep {
   by: string;
@@ -21,7 +21,7 @@ export function expectedResult(
     if (kind === "sleep") return { digest: "", by: "" };
     if (kind === "child") return { digest: expectedResult(plan, key, () => ({ by: "", salt: key })).digest, by: "" };
     const { by = "nobody", salt = "never committed" } = doneStep(key) ?? {};
-    return { digest: mix(key, isNested(program, task) ? "" : salt, carried), by };
+    return { digest: mix(key, takesSalt(program, task) ? salt : "", carried), by };
   };
   for (const stage of program.stages) {
     const values = stage.map(evaluate);

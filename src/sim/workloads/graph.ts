@@ -1,9 +1,9 @@
-import { Annotation, END, interrupt, START, StateGraph } from "@langchain/langgraph";
+import { Annotation, END, entrypoint, interrupt, Send, START, StateGraph, task as taskOf } from "@langchain/langgraph";
 import { uuid6 } from "@langchain/langgraph-checkpoint";
 import { hostBranch } from "../../runtime/branch-context.ts";
-import type { Task } from "../plan.ts";
-import { perform, programNamed } from "./perform.ts";
-import { fold, inputFor, parseResult, resultOf, type Value, workflowOf } from "./values.ts";
+import type { GraphForm, Task } from "../plan.ts";
+import { passGuard, perform, programNamed } from "./perform.ts";
+import { fold, type Input, inputFor, MORE_SALT, parseResult, resultOf, type Value, workflowOf } from "./values.ts";
 
 type Values = Record<string, Value>;
 
@@ -17,9 +17,16 @@ const Place = Annotation.Root({
   carried: Annotation<string>,
 });
 const Outcome = Annotation.Root({ result: Annotation<string> });
-const State = Annotation.Root({ ...Place.spec, ...Outcome.spec, salt: Annotation<string> });
+const State = Annotation.Root({
+  ...Place.spec,
+  ...Outcome.spec,
+  salt: Annotation<string>({
+    reducer: (salt, given) => (given === MORE_SALT ? salt + given : given),
+    default: () => "",
+  }),
+});
 
-async function run(task: Task, state: typeof Place.State & { salt?: string }): Promise<Value> {
+async function run(task: Task, state: { program: string; carried: string; salt?: string }): Promise<Value> {
   const { key, kind } = task;
   if (kind === "ask") return { digest: interrupt(key), by: "" };
   if (kind !== "child") return perform(programNamed(state.program), task, state.salt ?? "", state.carried);
@@ -49,24 +56,70 @@ const nested = new StateGraph({ state: Place, output: Results })
   .addEdge(START, "inner")
   .compile();
 
-export const graphWorkload = new StateGraph({ state: State, output: Outcome })
+const tasksAt = ({ program, stage }: typeof Place.State): Task[] | undefined => programNamed(program).stages[stage];
+
+const lanesAt = (state: typeof Place.State): string[] | string => {
+  const tasks = tasksAt(state);
+  return tasks ? LANES.slice(0, tasks.length) : END;
+};
+
+const withLanes = () =>
+  new StateGraph({ state: State, output: Outcome })
+    .addNode("advance", advance)
+    .addNode("a", lane(0))
+    .addNode("b", nested)
+    .addNode("c", lane(2))
+    .addEdge(START, "advance")
+    .addEdge("a", "advance")
+    .addEdge("b", "advance")
+    .addEdge("c", "advance");
+
+const guarded = withLanes()
+  .addNode("guard", ({ stage }) => passGuard(stage))
+  .addConditionalEdges("advance", (state) => (tasksAt(state) ? "guard" : END), ["guard", END])
+  .addConditionalEdges("guard", lanesAt, [...LANES, END])
+  .compile({ interruptBefore: ["guard"] });
+
+interface Order {
+  program: string;
+  carried: string;
+  task: Task;
+}
+
+const send = new StateGraph({ state: State, output: Outcome })
   .addNode("advance", advance)
-  .addNode("a", lane(0))
-  .addNode("b", nested)
-  .addNode("c", lane(2))
+  .addNode("work", async (order: Order) => ({ values: { [order.task.key]: await run(order.task, order) } }))
   .addEdge(START, "advance")
   .addConditionalEdges(
     "advance",
-    ({ program, stage }) => {
-      const tasks = programNamed(program).stages[stage];
-      return tasks ? LANES.slice(0, tasks.length) : END;
-    },
-    [...LANES, END],
+    ({ program, carried, ...state }) =>
+      tasksAt({ program, carried, ...state })?.map((task) => new Send("work", { program, carried, task })) ?? END,
+    ["work", END],
   )
-  .addEdge("a", "advance")
-  .addEdge("b", "advance")
-  .addEdge("c", "advance")
+  .addEdge("work", "advance")
   .compile();
+
+const work = taskOf("work", (order: Order) => run(order.task, order));
+
+const functional = entrypoint("functional", async ({ program }: Input) => {
+  const all: Value[] = [];
+  let carried = "";
+  for (const stage of programNamed(program).stages) {
+    const values = await Promise.all(stage.map((task) => work({ program, carried, task })));
+    carried = fold(carried, values);
+    all.push(...values);
+  }
+  return resultOf(carried, all);
+});
+
+export const GRAPHS: Record<GraphForm, object> = {
+  graph: withLanes()
+    .addConditionalEdges("advance", lanesAt, [...LANES, END])
+    .compile(),
+  guarded,
+  send,
+  functional,
+};
 
 /** LangGraph's ids count up within a millisecond. One made at an earlier time has the next start from zero. */
 export function resetCheckpointIds(): void {

@@ -1,6 +1,7 @@
-import { hostBranch, runningStep } from "../../runtime/branch-context.ts";
+import { type HostContext, hostBranch, runningStep } from "../../runtime/branch-context.ts";
 import { sleep } from "../../store/clock.ts";
 import type { Lease } from "../../store/operations/commit.ts";
+import { SPENT_TOKENS, WORST_TOKENS } from "../checkers/spend.ts";
 import type { Program, Task } from "../plan.ts";
 import type { MemoryDisk } from "../world/memory-disk.ts";
 import type { Actor } from "../world/scheduler.ts";
@@ -30,6 +31,23 @@ function filesIn(disk: MemoryDisk, folder: string): Files & { names(): string[] 
 
 const never = (): Promise<never> => new Promise(() => {});
 
+async function reserve({ spend }: World, { reserve, runId }: HostContext): Promise<() => Promise<void>> {
+  spend.note(runId, "asked");
+  const reservation = await reserve({ costUsd: 0, tokens: WORST_TOKENS });
+  spend.note(runId, "granted");
+  return async () => {
+    spend.note(runId, "settling");
+    await reservation.settle({ costUsd: 0, tokens: SPENT_TOKENS });
+    spend.note(runId, "settled");
+  };
+}
+
+/** The body of the node behind a breakpoint. */
+export function passGuard(stage: number): object {
+  hosts.get(hostBranch().database)?.world.progress.checkApproved(runningStep.getStore()?.lease as Lease, stage);
+  return {};
+}
+
 /** The body of every step and node. Like much real code, it ignores its signal. */
 export async function perform(program: Program, task: Task, salt: string, carried: string): Promise<Value> {
   const branch = hostBranch();
@@ -41,11 +59,12 @@ export async function perform(program: Program, task: Task, salt: string, carrie
   const isFirst = !world.attempted.has(branch.idempotencyKey);
   world.attempted.add(branch.idempotencyKey);
   world.progress.checkStart(lease, task);
+  world.progress.checkCode(lease, world.loadedCode.get(branch.blobs));
 
   if (task.kind === "flaky" && isFirst) throw new Error("It fails once.");
   if (task.kind === "hangs" && isFirst) return never();
   if (task.kind === "pause") await branch.pause("outage", "The model is away.", task.key);
-  const reservation = task.kind === "spend" ? await branch.reserve({ costUsd: 0, tokens: 1 }) : undefined;
+  const settle = task.kind === "spend" ? await reserve(world, branch) : undefined;
   if (task.kind === "broken" && branch.id === scope) {
     await sleep(actor, task.ms % 40);
     throw new Error(BROKEN);
@@ -63,7 +82,7 @@ export async function perform(program: Program, task: Task, salt: string, carrie
   if (!isFirst) world.journal.mark("step_ran_again");
   // With a time-out it takes no time, or a stall would leave two attempts at work on the same files.
   if (task.kind !== "hangs" || fault) await sleep(actor, task.kind === "flaky" ? 0 : task.ms);
-  await reservation?.settle({ costUsd: 0, tokens: 1 });
+  await settle?.();
   for (const files of copies) finishOn(files, task, by);
   branch.emit(STEP_DONE, task.key);
   return { digest: mix(task.key, salt, carried), by, ...(task.large && { padding: PADDING }) };

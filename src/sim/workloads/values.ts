@@ -18,14 +18,19 @@ export interface Value {
 export const STEP_DONE = "step_done";
 /** A fork whose name starts with this has its name for a salt. */
 export const MODDED = "mod";
+/** A fork whose name starts with this, or an answer at a breakpoint, adds `MORE_SALT` through the reducer. */
+export const UPDATED = "update";
+export const MORE_SALT = "+";
+export const [OLD_CODE, NEW_CODE] = ["old", "new"];
 export const BROKEN = "It is broken until resumed.";
 /** Failures that the plan or a fault explains, and that a resume gets past. */
 export const PASSING_FAILURE = /broken until resumed|ENOSPC|died or stalled/;
 
 export const inputFor = (program: string): Input => ({ salt: program, program });
-export const workflowOf = ({ graph }: Program): string => (graph ? "graph" : "steps");
+export const workflowOf = ({ graph }: Program): string => graph || "steps";
 export const answerTo = (question: string): string => `yes to ${question}`;
 export const isStep = ({ kind }: Task): boolean => kind !== "ask" && kind !== "sleep" && kind !== "child";
+export const isBreakpoint = (requestId: string): boolean => requestId.startsWith("continue-");
 export const tagOf = (scope: string): string => scope.slice(0, 6);
 
 /** FNV-1a. */
@@ -36,8 +41,11 @@ export function mix(...parts: string[]): string {
   return (hash >>> 0).toString(36);
 }
 
-/** In a graph the second lane of a stage is a subgraph, which is not given the salt. */
-export const isNested = (program: Program, task: Task): boolean => program.graph && task.key.endsWith("b");
+export const hasLanes = ({ graph }: Program): boolean => graph === "graph" || graph === "guarded";
+
+/** A graph's second lane is a subgraph. It is not given the salt, nor is a `Send` or a task of the functional API. */
+export const takesSalt = (program: Program, task: Task): boolean =>
+  !program.graph || (hasLanes(program) && !task.key.endsWith("b"));
 
 export const fold = (carried: string, values: readonly Value[]): string =>
   mix(carried, ...values.map((value) => value.digest));

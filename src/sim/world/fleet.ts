@@ -17,7 +17,7 @@ const FOREGROUND_CONCURRENCY = 4;
 const STAYS_DEAD = 0.2;
 
 const notSimulated = (): never => {
-  throw new Error("The simulator runs no sandbox and no user's code.");
+  throw new Error("The simulator runs no sandbox.");
 };
 
 /** One life of a worker: the shipped `runWorker` on simulated ports. */
@@ -63,7 +63,11 @@ class WorkerProcess {
       startHeartbeat: (worker) => this.startHeartbeat(database, worker),
       openWorkspace: (blobs, tree) => WorkingCopy.open(blobs, tree, `/${id}-${++this.claims}`, disk),
       openSandbox: notSimulated,
-      loadCode: notSimulated,
+      async loadCode(ref, blobs) {
+        world.loadedCode.set(blobs, ref.code);
+        const workflow = await world.builtins.find(({ name }) => name === ref.export)?.load();
+        return { workflow: workflow as object, exportOf: String };
+      },
     };
     hosts.set(id, { world, actor, crash: this.end });
     const { leaseMs, pollMs } = plan;

@@ -44,6 +44,18 @@ export interface EventFacts {
   data: string;
 }
 
+export interface RunFacts {
+  id: string;
+  spent_tokens: number;
+  max_tokens: number | null;
+}
+
+export interface ChunkFacts {
+  branch_id: string;
+  position: number;
+  lines: string;
+}
+
 /** The rows that one transaction wrote, in order. */
 export class Writes {
   readonly branches: BranchFacts[] = [];
@@ -52,6 +64,8 @@ export class Writes {
   /** The branches of checkpoints that were changed or removed. */
   readonly rewritten: { branch_id: string }[] = [];
   readonly removedRuns: { id: string }[] = [];
+  readonly runs: RunFacts[] = [];
+  readonly chunks: ChunkFacts[] = [];
   readonly others: object[] = [];
 }
 
@@ -67,7 +81,8 @@ const WATCHED: [list: keyof Writes, when: string, columns: string][] = [
   ["rewritten", "DELETE ON checkpoints", "branch_id"],
   ["removedRuns", "DELETE ON runs", "id"],
   ["others", "INSERT ON pending_edits", "branch_id"],
-  ["others", "UPDATE ON runs", "id"],
+  ["runs", "UPDATE ON runs", "id spent_tokens max_tokens"],
+  ["chunks", "INSERT ON chunks", "branch_id position lines"],
 ];
 
 function factsOf(json: string): object {

@@ -8,6 +8,9 @@ import { checkIsolation } from "../checkers/isolation.ts";
 import { checkLeases } from "../checkers/leases.ts";
 import { Ledger, type Transaction } from "../checkers/ledger.ts";
 import { Progress } from "../checkers/progress.ts";
+import { SpendCheck } from "../checkers/spend.ts";
+import { Streams } from "../checkers/streams.ts";
+import { Turns } from "../checkers/turns.ts";
 import { Journal } from "../journal.ts";
 import { noteRefusal, noteTransaction } from "../narrate.ts";
 import type { Plan } from "../plan.ts";
@@ -39,6 +42,11 @@ export class World {
   readonly journal: Journal;
   readonly eventLogs: EventLogs;
   readonly progress: Progress;
+  readonly spend: SpendCheck;
+  readonly streams: Streams;
+  readonly turns: Turns;
+  /** The version of a user's code that each claim loaded, by the claim's blobs. */
+  readonly loadedCode = new WeakMap<object, string>();
   /** The idempotency keys of the steps that have been attempted. */
   readonly attempted = new Set<string>();
   onCommitted: (transaction: Transaction) => void = () => {};
@@ -57,6 +65,9 @@ export class World {
     this.journal = new Journal(this.scheduler, traces);
     this.eventLogs = new EventLogs(this.journal);
     this.progress = new Progress(plan, this.ledger, this.journal);
+    this.spend = new SpendCheck(this.journal);
+    this.streams = new Streams(this.ledger, this.journal);
+    this.turns = new Turns(this.ledger, this.journal);
     tables.reset(this.scheduler);
   }
 
@@ -69,6 +80,9 @@ export class World {
     checkIsolation(transaction, ledger, journal);
     this.eventLogs.check(transaction);
     this.progress.check(transaction);
+    this.spend.check(writes.runs);
+    this.streams.check(writes.chunks);
+    this.turns.check(transaction);
     this.onCommitted(transaction);
   }
 
