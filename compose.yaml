@@ -1,5 +1,23 @@
-# Postgres with two workers. See docs/install.md.
+# Postgres, the server and two workers. See docs/install.md.
 name: meta-harness
+
+x-meta-harness: &meta-harness
+  build: .
+  restart: unless-stopped
+  # Time for a worker to hand its branches back.
+  stop_grace_period: 30s
+  depends_on:
+    postgres:
+      condition: service_healthy
+  # The folder of the LangGraph app. A worker reads only its variables there: code comes through the database.
+  volumes:
+    - ${APP:-./examples/chat}:/app:ro
+
+x-environment: &environment
+  META_HARNESS_DB: postgres://meta_harness@postgres:5432/meta_harness
+  PGPASSWORD:
+  ANTHROPIC_API_KEY:
+  OPENAI_API_KEY:
 
 services:
   postgres:
@@ -19,21 +37,29 @@ services:
       interval: 2s
       retries: 30
 
+  server:
+    <<: *meta-harness
+    command:
+      - serve
+      - --app=/app/langgraph.json
+      - --host=0.0.0.0
+      - --allow-origin=${PAGE_ORIGIN:-http://127.0.0.1:5173}
+      - --no-worker
+    ports:
+      - 127.0.0.1:${SERVER_PORT:-8765}:8765
+    environment:
+      <<: *environment
+      META_HARNESS_TOKEN:
+    healthcheck:
+      test: [CMD, node, --eval, "fetch('http://127.0.0.1:8765/health').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+      interval: 10s
+      start_period: 60s
+
   worker:
-    build: .
-    restart: unless-stopped
-    # Time to hand its branches back.
-    stop_grace_period: 30s
+    <<: *meta-harness
     deploy:
       replicas: 2
-    depends_on:
-      postgres:
-        condition: service_healthy
-    environment:
-      META_HARNESS_DB: postgres://meta_harness@postgres:5432/meta_harness
-      PGPASSWORD:
-      ANTHROPIC_API_KEY:
-      OPENAI_API_KEY:
+    environment: *environment
 
 volumes:
   postgres:

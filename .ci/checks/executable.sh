@@ -47,9 +47,12 @@ alone tmux -u -f /dev/null -S "$root/tmux" new-session -d -x 120 -y 40 './meta-h
 timeout 60 sh -c 'until tmux -S "$0" capture-pane -p | grep -q longer; do sleep 0.2; done' "$root/tmux"
 tmux -S "$root/tmux" send-keys q
 
-cp "$checkout"/.ci/user-project/{graph,commands}.ts .
+cp "$checkout"/.ci/user-project/{graph.ts,commands.ts,langgraph.json} .
 prints '"total": ?3' mh run graph.ts --run-name graph --input '{"total": 1}' --json
 prints '"total": ?41' mh fork graph@1 --mod total=40 --json
+echo "-- a langgraph.json is served"
+source "$checkout/.ci/serves-app.sh"
+serves_app env -i HOME="$root/home" PATH="$root/path" ./meta-harness
 mkdir empty
 for sandbox in subprocess bubblewrap; do
   prints '"passed": ?true' mh run commands.ts --run-name "$sandbox" --workspace empty --sandbox "$sandbox" --json

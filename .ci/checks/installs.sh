@@ -17,6 +17,8 @@ chmod +x "$root/script-shell"
 export npm_config_script_shell="$root/script-shell" npm_config_prefer_offline=true
 export npm_config_audit=false npm_config_fund=false npm_config_loglevel=error
 
+source "$checkout/.ci/serves-app.sh"
+
 new_project() {
   cp -r "$checkout/.ci/user-project" "$root/$1"
   cd "$root/$1"
@@ -28,6 +30,7 @@ use_it() {
   "$1" loop --budget 1 --run-name installed >loop.log 2>&1 || { cat loop.log && return 1; }
   grep -Eq 'promote|inconclusive' loop.log
   "$1" check
+  serves_app "$1"
   "$checkout/node_modules/.bin/tsc" --strict --module nodenext --target es2023 --skipLibCheck false program.mts
   node program.mjs
 }

@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import type { LoopSpec } from "../api/loop-spec.ts";
 import { InputError, messageOf } from "../base/errors.ts";
 import type { Services } from "../server/services.ts";
-import { type Launch, StandIns } from "../server/stand-ins.ts";
+import { type Launch, SharedWorker } from "../server/shared-worker.ts";
 import { Workloads } from "../server/workloads.ts";
 import type { Cli } from "./action.ts";
 import { loopCommand } from "./commands/loop.ts";
@@ -28,32 +28,37 @@ function searchDefaults(cli: Cli): LoopSpec {
 
 const launcherFor =
   (db: string): Launch =>
-  (runId) => {
-    const workerId = `stand-in-${randomBytes(4).toString("hex")}`;
-    const flags = ["--run", runId, "--exit-when-idle", "--worker-id", workerId];
+  () => {
+    const flags = ["--for-server", "--worker-id", `server-${randomBytes(4).toString("hex")}`];
     return spawn(process.execPath, [process.argv[1] as string, "worker", ...flags], {
       // Not a flag: a URL's password would show in the list of processes.
       env: { ...process.env, META_HARNESS_DB: db, META_HARNESS_TOKEN: undefined },
       // Under `mcp`, stdout carries the protocol.
-      stdio: ["ignore", process.stderr, process.stderr],
+      stdio: ["ignore", process.stderr, process.stderr, "ipc"],
       // Or Ctrl-C would reach it twice, and a second signal ends a worker before it has handed its branches back.
       detached: true,
     });
   };
 
-/** Lends `serve` or `mcp` what the API needs, and stops the workers that it started. */
+/** Lends `serve` or `mcp` what the API needs, and stops the worker that it started. `app` is a `langgraph.json`. */
 export async function withServices(
   cli: Cli,
-  { worker }: { worker: boolean },
+  options: { worker: boolean; app?: string },
   use: (services: Services) => Promise<void>,
 ): Promise<void> {
   const client = await cli.client();
   const log = (text: string): void => cli.output.note(text);
   const workloads = new Workloads(client, cli.config, searchDefaults(cli));
-  const standIns = new StandIns(client, worker ? launcherFor(client.location) : undefined, log);
+  const worker = new SharedWorker(client, options.worker ? launcherFor(client.location) : undefined, log);
   try {
-    await use({ client, workloads, standIns, log });
+    let app: Services["app"];
+    if (options.app !== undefined) {
+      const { serveApp } = await import("../api/served/served-app.ts");
+      app = await serveApp(client, options.app, (branch) => worker.take(branch));
+      worker.startEarly();
+    }
+    await use({ client, workloads, worker, app, log });
   } finally {
-    await standIns.stop();
+    await worker.stop();
   }
 }

@@ -1,34 +1,48 @@
 import type { UnderlyingSource } from "node:stream/web";
 import { messageOf } from "../base/errors.ts";
-import type { Reader } from "../runtime/client-api.ts";
-import { toJson, toWire } from "../store/wire.ts";
 
-const KEEP_ALIVE_MS = 15_000;
+/** LangGraph's SDK takes a connection for dead after three times this without a byte. */
+const KEEP_ALIVE_MS = 5_000;
 
-/** Reads the log only when the socket has room, so a slow reader holds one page of events and no queue. */
-export function eventStream(
-  reader: Pick<Reader, "follow">,
-  runId: string,
-  after: number,
-  log: (text: string) => void,
+export const SSE_HEADERS = {
+  "content-type": "text/event-stream",
+  "cache-control": "no-store",
+  "x-accel-buffering": "no",
+};
+
+export interface BodyOptions {
+  /** Sent at once, and then whenever the body has been quiet, so that nothing between gives up on it. */
+  filler: string;
+  log(text: string): void;
+  /** Called if the reader leaves before the end. */
+  onLeave?(): void;
+}
+
+/** Takes the next piece only when the socket has room, so a slow reader holds one piece and no queue. */
+export function longBody(
+  open: (left: AbortSignal) => AsyncIterable<string>,
+  { filler, log, onLeave }: BodyOptions,
 ): ReadableStream<Uint8Array> {
-  const stopper = new AbortController();
-  const events = reader.follow(runId, { after, signal: stopper.signal })[Symbol.asyncIterator]();
+  const left = new AbortController();
+  const pieces = open(left.signal)[Symbol.asyncIterator]();
   const source: UnderlyingSource<Uint8Array> = {
-    start: (controller) => controller.enqueue(Buffer.from("retry: 1000\n\n")),
+    start: (controller) => controller.enqueue(Buffer.from(filler)),
     async pull(controller) {
       const keepAlive = setInterval(() => {
-        if (!stopper.signal.aborted && controller.desiredSize === 0) controller.enqueue(Buffer.from(":\n\n"));
+        if (!left.signal.aborted && controller.desiredSize === 0) controller.enqueue(Buffer.from(filler));
       }, KEEP_ALIVE_MS);
-      const next = await events.next().catch((error: unknown) => log(`A stream was closed: ${messageOf(error)}`));
+      const next = await pieces.next().catch((error: unknown) => {
+        if (!left.signal.aborted) log(`A stream was closed: ${messageOf(error)}`);
+      });
       clearInterval(keepAlive);
-      if (stopper.signal.aborted) return;
+      if (left.signal.aborted) return;
       if (!next || next.done) controller.close();
-      else controller.enqueue(Buffer.from(`id: ${next.value.seq}\ndata: ${toJson(toWire(next.value))}\n\n`));
+      else controller.enqueue(Buffer.from(next.value || filler));
     },
     async cancel() {
-      stopper.abort();
-      await events.return?.();
+      left.abort();
+      onLeave?.();
+      await pieces.return?.();
     },
   };
   return new ReadableStream(source, { highWaterMark: 0 });

@@ -29,14 +29,30 @@ type Handler<Query extends z.ZodRawShape, Body extends z.ZodRawShape> = (request
 }) => Promise<unknown>;
 
 const JSON_TYPE = "application/json";
+export const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
 /** `toJson`, because a state may hold values that JSON has no form for. */
 export const jsonReply = (value: unknown, status = 200): Response =>
   new Response(toJson(value), { status, headers: { "content-type": JSON_TYPE } });
 
+/** The rest of a body that is too large is thrown away as it comes, so that the client gets the reply and can send again. */
+async function bytesOf({ headers, body }: Request): Promise<Uint8Array> {
+  const pieces: Uint8Array[] = [];
+  let bytes = 0;
+  const isTooLarge = (): boolean => Math.max(bytes, Number(headers.get("content-length"))) > MAX_BODY_BYTES;
+  for await (const piece of body?.values({ preventCancel: true }) ?? []) {
+    bytes += piece.length;
+    if (isTooLarge()) break;
+    pieces.push(piece);
+  }
+  if (!isTooLarge()) return Buffer.concat(pieces);
+  body?.pipeTo(new WritableStream()).catch(() => {});
+  throw new InputError("too_large", `A body may have at most ${MAX_BODY_BYTES} bytes.`);
+}
+
 /** A body is JSON whatever its Content-Type says, so that `curl -d` works and no field is dropped in silence. */
-async function bodyOf(context: Context): Promise<unknown> {
-  const bytes = new Uint8Array(await context.req.arrayBuffer());
+export async function bodyOf(context: Context): Promise<unknown> {
+  const bytes = await bytesOf(context.req.raw);
   try {
     const text = decodeText(bytes, "The body");
     return text.trim() === "" ? {} : parseJson(text, "The body");

@@ -85,7 +85,7 @@ export const Candidate = z
     predicted_delta: z.number().nullable(),
     problem: text.nullable(),
     score: z
-      .looseObject({ accuracy: z.number(), tokens: count, fixture: z.boolean().describe("True of a stand-in's score") })
+      .looseObject({ accuracy: z.number(), tokens: count, fixture: z.boolean().describe("True of a fixture's score") })
       .nullable(),
   })
   .openapi("Candidate");

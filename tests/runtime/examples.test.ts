@@ -39,7 +39,7 @@ test("the step workflow publishes after approval, and its fork asks about the ne
 test("the chat server keeps a three-turn thread through SIGKILL, and forks turn two", async () => {
   const env = { PORT: "0", META_HARNESS_DB: join(tempFolder(), "chat.db") };
   async function serve() {
-    const server = execa(process.execPath, [join(EXAMPLES, "chat/server.mjs")], { env, reject: false });
+    const server = execa(process.execPath, [join(EXAMPLES, "threads/server.mjs")], { env, reject: false });
     onTestFinished(() => void server.kill("SIGKILL"));
     const url = String(await once(server.stdout, "data")).trim();
     return { server, post: async (path, body) => (await fetch(url + path, { method: "POST", body })).json() };

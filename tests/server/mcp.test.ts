@@ -80,7 +80,7 @@ test("with no worker alive, mcp starts one for that run alone, and stops it on l
   await eventually(async () => (await home.json("status", "stalled")).status === "created");
 });
 
-test("through a server, a stand-in that the chaos route kills is replaced", async (context) => {
+test("through a server, a worker that the chaos route kills is replaced", async (context) => {
   const home = project({
     db: await freshDatabase(context, "sqlite"),
     env: { META_HARNESS_TOKEN: TOKEN, META_HARNESS_CHAOS: "1" },

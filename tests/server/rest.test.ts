@@ -187,7 +187,7 @@ test("a request needs the token, this server's name and origin, and a small JSON
   expect((await api("/runs", `\uFEFF${JSON.stringify(MOCK)}\r\n`)).http).toBe(201);
   expect((await api("/debug/workers")).error.message).toContain("META_HARNESS_CHAOS=1");
   expect((await api("/debug/kill-worker/x", "")).http).toBe(404);
-  expect((await api("/runs", { workload: "x".repeat(1024 * 1024) })).http).toBe(413);
+  expect((await api("/runs", { workload: "x".repeat(32 * 1024 * 1024) })).http).toBe(413);
 });
 
 test("memory is listed and searched", async (context) => {

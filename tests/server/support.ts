@@ -5,7 +5,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { onTestFinished } from "vitest";
 import { openClient } from "../../src/api/client.ts";
 import { listen } from "../../src/server/listen.ts";
-import { StandIns } from "../../src/server/stand-ins.ts";
+import { SharedWorker } from "../../src/server/shared-worker.ts";
 import { Workloads } from "../../src/server/workloads.ts";
 import { CLI } from "../support/cli.ts";
 import { freshDatabase } from "../support/databases.ts";
@@ -35,8 +35,8 @@ export async function served(context, { store = "sqlite", files = {}, config = {
   const log = () => {};
   const workloads = new Workloads(client, config, search);
   const { url, close } = await listen(
-    { client, workloads, standIns: new StandIns(client, undefined, log), log },
-    { port: 0, host: "127.0.0.1", allowHost: [], token: TOKEN, chaos: false, ...access },
+    { client, workloads, worker: new SharedWorker(client, undefined, log), log },
+    { port: 0, host: "127.0.0.1", allowHost: [], allowOrigin: [], token: TOKEN, chaos: false, ...access },
   );
   onTestFinished(close);
   return { client, url, api: caller(url) };

@@ -3,6 +3,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { Command, Send } from "@langchain/langgraph";
 import { MetaHarnessError } from "../../base/errors.ts";
+import { discardTurn } from "../../store/operations/turns.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
 import type { BranchInput } from "../definition.ts";
 import type { BranchThread } from "../graph/branch-thread.ts";
@@ -65,10 +66,11 @@ const isKeyedById = (resume: unknown): resume is Values =>
   Object.keys(resume).length > 0 &&
   Object.keys(resume).every((key) => /^[0-9a-f]{32}$/.test(key));
 
-function commandOf({ update, goto }: ApiCommand): Command | null {
+/** Null if there is nothing but the answers, which LangGraph also takes from the config. */
+function commandOf({ update, goto }: ApiCommand, resume?: Values): Command | null {
   const targets = [goto ?? []].flat().map((to) => (typeof to === "string" ? to : new Send(to.node, to.input)));
   if (targets.length === 0 && Object.keys(update ?? {}).length === 0) return null;
-  return new Command({ update: (update ?? undefined) as Values | undefined, goto: targets });
+  return new Command({ update: (update ?? undefined) as Values | undefined, goto: targets, resume });
 }
 
 export class ServedTurn {
@@ -96,7 +98,7 @@ export class ServedTurn {
     // The SDK takes a second one for a new attempt, and drops what the step that was cut off had streamed.
     events.send("metadata", { run_id: request.run_id, attempt: branch.lease.fence });
     try {
-      const plan = this.plan();
+      const plan = await this.plan();
       if (plan) await this.stream(plan.input, optionsWith(plan.answers));
     } catch (error) {
       if (error instanceof Error) events.send(THROWN, error.name);
@@ -113,7 +115,7 @@ export class ServedTurn {
   }
 
   /** Gives nothing if an earlier claim had reached a breakpoint, which going on would pass. */
-  private plan(): { input: unknown; answers: Values } | undefined {
+  private async plan(): Promise<{ input: unknown; answers: Values } | undefined> {
     const { branch, thread, topology } = this;
     const { command } = this.request;
     const { turn } = branch.spec;
@@ -130,9 +132,10 @@ export class ServedTurn {
       if (stops.some((id) => !earlier?.breakpoints.includes(id))) return undefined;
       return { input: null, answers: this.answersTo(questions.filter((id) => earlier?.questions.includes(id))) };
     }
-    this.checkAnswered(questions);
+    await this.checkAnswered(questions);
     branch.state.set(["start"], { turn, questions, breakpoints: stops } satisfies Start);
-    return { input: command ? commandOf(command) : null, answers: this.answersTo(questions) };
+    const answers = this.answersTo(questions);
+    return { input: commandOf(command ?? {}, Object.keys(answers).length > 0 ? answers : undefined), answers };
   }
 
   /** By id, since a bare answer that is sent again after a crash would go to a question that nobody has seen. */
@@ -143,11 +146,13 @@ export class ServedTurn {
     return Object.fromEntries(questions.filter((id) => id in resume).map((id) => [id, resume[id]]));
   }
 
-  private checkAnswered(questions: readonly string[]): void {
+  private async checkAnswered(questions: readonly string[]): Promise<void> {
     const { strict_resume, command } = this.request;
     const resume = command?.resume ?? undefined;
     if (!strict_resume || resume === undefined) return;
     if (isKeyedById(resume) ? Object.keys(resume).every((id) => questions.includes(id)) : questions.length > 0) return;
+    // It needs no fence: any claim of this turn finds the same questions.
+    await this.branch.around.store.write(discardTurn, this.branch.row.id);
     const message = `The answer is to no open interrupt. Open are: ${questions.join(", ") || "none"}.`;
     throw Object.assign(new MetaHarnessError("unknown_request", message), { name: "UnknownInterruptError" });
   }

@@ -4,7 +4,7 @@ import { PAGE, paged, pageOf } from "../paging.ts";
 import type { Router } from "../router.ts";
 import type { Services } from "../services.ts";
 import * as shapes from "../shapes.ts";
-import { isAlive } from "../stand-ins.ts";
+import { isAlive } from "../shared-worker.ts";
 
 export function chaosRoutes(router: Router, { client }: Services): void {
   router.add(

@@ -1,7 +1,7 @@
 import { z } from "@hono/zod-openapi";
 import { InputError } from "../../base/errors.ts";
-import { toWire } from "../../store/wire.ts";
-import { eventStream } from "../event-stream.ts";
+import { toJson, toWire } from "../../store/wire.ts";
+import { longBody, SSE_HEADERS } from "../event-stream.ts";
 import { parsed } from "../input.ts";
 import { PAGE, wholeNumber } from "../paging.ts";
 import type { Router } from "../router.ts";
@@ -57,8 +57,12 @@ export function eventRoutes(router: Router, { client, log }: Services): void {
           `Run ${runId} has only ${lastSeq} events, so ${seen} is the seq of another run. Start again from 0.`,
         );
       }
-      const headers = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
-      return new Response(eventStream(client, runId, seen, log), { headers });
+      async function* frames(signal: AbortSignal): AsyncIterable<string> {
+        yield "retry: 1000\n\n";
+        for await (const event of client.follow(runId, { after: seen, signal }))
+          yield `id: ${event.seq}\ndata: ${toJson(toWire(event))}\n\n`;
+      }
+      return new Response(longBody(frames, { filler: ":\n\n", log }), { headers: SSE_HEADERS });
     },
   );
 }

@@ -7,7 +7,7 @@ import { PAGE, paged, pageOf } from "../paging.ts";
 import type { Router } from "../router.ts";
 import type { Services } from "../services.ts";
 import * as shapes from "../shapes.ts";
-import { isAlive } from "../stand-ins.ts";
+import { isAlive } from "../shared-worker.ts";
 
 export function projectRoutes(router: Router, { client, workloads }: Services): void {
   // Other requests wait for the database to come back; a health check must say that it is away.

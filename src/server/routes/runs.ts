@@ -150,7 +150,7 @@ export function runRoutes(router: Router, services: Services): void {
       reply: pageOf("candidates", shapes.Candidate).extend({
         frontier: jsonObject.describe("What was observed on the search tasks"),
         promoted: z.string().nullable().describe("The last candidate that passed the gate"),
-        fixture: z.boolean().describe("Some score came from a stand-in, so none is a measurement"),
+        fixture: z.boolean().describe("Some score came from a fixture, so none is a measurement"),
       }),
     },
     async ({ id, query }) => {

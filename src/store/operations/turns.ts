@@ -106,10 +106,14 @@ export function* cancelTurn({ run_id, branch_id }: TurnRow, discard: boolean): T
   if ((yield* branchRow(branch_id)).ended_at === null) yield* stop(run_id, branch_id, discard);
 }
 
-/** Takes a turn off its thread's list. Its checkpoints stay in the history, unless it is discarded. */
-export function* hideTurn(branchId: string, discard: boolean): Tx<void> {
+/** Takes a turn off its thread's list. Its checkpoints stay in the history. */
+export function* hideTurn(branchId: string): Tx<void> {
   yield sql`UPDATE turns SET fields = NULL WHERE branch_id = ${branchId}`;
-  if (discard) yield sql`UPDATE turns SET discarded = 1 WHERE branch_id = ${branchId}`;
+}
+
+/** The thread's state, status and history are then as if the turn had never been. */
+export function* discardTurn(branchId: string): Tx<void> {
+  yield sql`UPDATE turns SET discarded = 1 WHERE branch_id = ${branchId}`;
 }
 
 export function* readTurn(id: string): Tx<TurnRow | undefined> {

@@ -1,4 +1,4 @@
-// A chat server whose threads outlive it. Start it with: node examples/chat/server.mjs
+// A chat server whose threads outlive it. Start it with: node examples/threads/server.mjs
 //   POST /threads/NAME   with the user's text: the next turn
 //   POST /turns/ID/edit  with other text: forks that turn, and the reply's id is a thread of its own
 import { createServer } from "node:http";

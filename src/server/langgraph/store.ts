@@ -1,0 +1,53 @@
+import type { Hono } from "hono";
+import { z } from "zod";
+import type { Items } from "../../api/served/items.ts";
+import { jsonObject } from "../input.ts";
+import { fields, noContent, page, readBody, readQuery, reply } from "./requests.ts";
+
+const labels = z.array(z.string());
+const key = z.string();
+
+const Get = fields({ namespace: z.string().transform((text) => (text === "" ? [] : text.split("."))), key });
+const Put = fields({
+  namespace: labels.min(1),
+  key,
+  value: jsonObject,
+  index: z.union([z.literal(false), labels]).optional(),
+});
+const Search = fields({
+  namespace_prefix: labels,
+  filter: jsonObject.optional(),
+  query: z.string().optional(),
+  ...page(),
+});
+const Namespaces = fields({
+  prefix: labels.optional(),
+  suffix: labels.optional(),
+  max_depth: z.int().min(1).optional(),
+  ...page(100),
+});
+
+export function storeRoutes(routes: Hono, items: Items): void {
+  routes.get("/store/items", async (c) => reply(await items.get(c.var.caller, readQuery(c, Get))));
+
+  routes.put("/store/items", async (c) => {
+    const { index, ...item } = await readBody(c, Put);
+    await items.put(c.var.caller, item, index);
+    return noContent();
+  });
+
+  routes.delete("/store/items", async (c) => {
+    await items.delete(c.var.caller, await readBody(c, fields({ namespace: labels, key })));
+    return noContent();
+  });
+
+  routes.post("/store/items/search", async (c) => {
+    const { namespace_prefix: namespace, ...search } = await readBody(c, Search);
+    return reply({ items: await items.search(c.var.caller, { namespace, ...search }) });
+  });
+
+  routes.post("/store/namespaces", async (c) => {
+    const { prefix: namespace, ...query } = await readBody(c, Namespaces);
+    return reply({ namespaces: await items.namespaces(c.var.caller, { namespace, ...query }) });
+  });
+}

@@ -1,0 +1,145 @@
+// What a served app does beyond the replies that LangGraph's own server gives.
+import { once } from "node:events";
+import { Agent, request } from "node:http";
+import { afterAll, expect, test } from "vitest";
+import { Threads } from "../../src/api/served/threads.ts";
+import { MEMORY_NAMESPACE } from "../../src/search/memory.ts";
+import { MAX_BODY_BYTES } from "../../src/server/router.ts";
+import { one, sql } from "../../src/store/sql.ts";
+import { ourServer, sdk } from "./apps.ts";
+import { collect, refusal } from "./scenarios.ts";
+import { AUTHORIZED } from "./support.ts";
+
+const server = await ourServer("sqlite");
+const client = sdk(server.url);
+afterAll(() => server.close());
+
+const newThread = async () => (await client.threads.create()).thread_id;
+
+test("what is left out answers 501 by name", async () => {
+  const thread = await newThread();
+  const calls = {
+    crons: () => client.crons.createForThread(thread, "chat", { schedule: "* * * * *" }),
+    webhook: () => client.runs.create(thread, "chat", { webhook: "/hook" }),
+    after_seconds: () => client.runs.create(thread, "chat", { afterSeconds: 5 }),
+    ttl: () => client.store.putItem(["a"], "k", {}, { ttl: 5 }),
+    keep_latest: () => client.threads.prune([thread], { strategy: "keep_latest" }),
+    "PATCH /langgraph/threads/": () => client.threads.patchState(thread, {}),
+  };
+  for (const [name, call] of Object.entries(calls))
+    await expect(call()).rejects.toMatchObject({ status: 501, message: expect.stringContaining(name) });
+  expect(await client.runs.list(thread)).toEqual([]);
+});
+
+test("without auth handlers the token is required, as x-api-key or as a bearer", async () => {
+  expect(await refusal(sdk(server.url, { apiKey: "wrong" }).threads.search())).toBe(401);
+  expect(await refusal(sdk(server.url, { apiKey: null }).threads.search())).toBe(401);
+  expect(await refusal(sdk(server.url, { apiKey: null, defaultHeaders: AUTHORIZED }).threads.search())).toBe("allowed");
+});
+
+test("searches and their memories are not among the threads and items", async () => {
+  const name = crypto.randomUUID();
+  await server.client.importRun({ runName: name, result: {}, branches: [] });
+  await server.client.putItem(MEMORY_NAMESPACE, "note", { text: "ours" });
+  expect(await client.threads.search({ ids: [name] })).toEqual([]);
+  expect(await refusal(client.runs.wait(name, "chat", { input: {}, ifNotExists: "create" }))).toBe(409);
+  expect(await client.store.searchItems([])).toEqual({ items: [] });
+  expect(await client.store.listNamespaces()).toEqual({ namespaces: [] });
+  expect(await refusal(client.store.deleteItem([...MEMORY_NAMESPACE], "note"))).toBe(403);
+});
+
+test("an image of 20 MB gets in, and goes with its thread", async () => {
+  const url = `data:image/png;base64,${"A".repeat(20_000_000)}`;
+  const thread = await newThread();
+  const { log } = await client.runs.wait(thread, "steps", { input: { log: url } });
+  expect(log[0] === url).toBe(true);
+  const blobs = () => server.client.store.read(() => one`SELECT count(*) AS count FROM blobs`);
+  const before = await blobs();
+  await client.threads.delete(thread);
+  expect((await blobs()).count).toBeLessThan(before.count);
+  await expect(server.client.run(thread)).rejects.toMatchObject({ code: "unknown_run" });
+  expect((await client.runs.wait(null, "made", { input: {} })).greeting).toBe("hello");
+});
+
+test("after a 413, or any reply before the body was read, the next request on the connection is served", async () => {
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  async function post(size, headers) {
+    const sent = request(`${server.url}/threads/search`, { method: "POST", agent, headers }).on("error", () => {});
+    sent.end(Buffer.alloc(size, " "));
+    const [response] = await once(sent, "response");
+    await once(response.resume(), "end");
+    return response.statusCode;
+  }
+  const chunked = { ...AUTHORIZED, "transfer-encoding": "chunked" };
+  for (const [size, headers, status] of [
+    [MAX_BODY_BYTES + 1, AUTHORIZED, 413],
+    [2 * MAX_BODY_BYTES, chunked, 413],
+    [5_000_000, {}, 401],
+  ]) {
+    expect(await post(size, headers)).toBe(status);
+    expect([await post(10, AUTHORIZED), await post(10, chunked)]).toEqual([200, 200]);
+  }
+  agent.destroy();
+});
+
+test("a thread is a run to the other commands, and its fork runs as any graph does", async () => {
+  const thread = await newThread();
+  await client.runs.wait(thread, "approve", { input: {} });
+  const [fork] = await server.client.fork((await server.client.status(thread)).headCheckpointId, {
+    mods: { log: ["forked"] },
+  });
+  const { waiting } = await server.client.settled(fork.branchId);
+  expect(waiting.requests[0].value).toEqual({ ask: 1 });
+  expect((await client.threads.getState(thread)).values.log).toEqual(["draft"]);
+  const copy = await client.threads.copy(thread);
+  expect(copy).toMatchObject({ status: "interrupted", values: { log: ["draft"] } });
+  await client.threads.delete(thread);
+  expect(
+    (await client.runs.wait(copy.thread_id, "approve", { command: { resume: "a" } })).__interrupt__[0].value,
+  ).toEqual({ ask: 2 });
+});
+
+test("a bad update, checkpoint or answer is refused, and leaves the thread as it was", async () => {
+  const thread = await newThread();
+  await client.runs.wait(thread, "approve", { input: {} });
+  const before = await client.threads.getState(thread);
+  await expect(client.threads.updateState(thread, { values: {}, asNode: "nope" })).rejects.toThrow(/HTTP 400.*nope/);
+  expect(await refusal(client.runs.wait(thread, "approve", { checkpointId: crypto.randomUUID() }))).toBe(404);
+  expect(await refusal(client.threads.getState(thread, crypto.randomUUID()))).toBe(404);
+  expect(await refusal(client.runs.wait(thread, "approve", { input: { lg_name: "Command", goto: "send" } }))).toBe(400);
+  expect((await client.threads.get(thread)).status).toBe("interrupted");
+  const stale = { command: { resume: { ["a".repeat(32)]: "yes" } }, strictResume: true };
+  await expect(client.runs.wait(thread, "approve", stale)).rejects.toThrow("UnknownInterruptError");
+  expect(await client.threads.getState(thread)).toEqual(before);
+  expect((await client.threads.get(thread)).status).toBe("interrupted");
+  expect(await client.threads.getHistory(thread, { before: { configurable: before.checkpoint } })).toHaveLength(2);
+});
+
+test("runs that come at once take their turns in order, and one wins under reject", async () => {
+  const thread = crypto.randomUUID();
+  const five = (payload) => Promise.allSettled([1, 2, 3, 4, 5].map(() => client.runs.create(thread, "steps", payload)));
+  const queued = await five({ input: {}, ifNotExists: "create" });
+  for (const { value } of queued) await client.runs.join(thread, value.run_id);
+  expect((await client.threads.getState(thread)).values.log).toHaveLength(15);
+  const raced = await five({ input: { mode: "hang" }, multitaskStrategy: "reject" });
+  expect(raced.map(({ reason }) => reason?.status).sort()).toEqual([422, 422, 422, 422, undefined]);
+  await client.runs.cancelMany({ threadId: thread, status: "all", action: "rollback" });
+  expect(await client.threads.get(thread)).toMatchObject({ status: "idle", values: { log: { length: 15 } } });
+  expect(await client.runs.list(thread)).toHaveLength(5);
+});
+
+test("a stateless run's thread is never listed, and goes once its stream has expired", async () => {
+  const { run_id, thread_id } = await client.runs.create(null, "made", { input: {} });
+  await client.runs.join(thread_id, run_id);
+  expect(await client.threads.search({ ids: [thread_id] })).toEqual([]);
+  const threads = new Threads(server.app);
+  await threads.removeExpired();
+  expect((await collect(client.runs.joinStream(undefined, run_id))).at(-2).data).toEqual({ greeting: "hello" });
+  const kept = await newThread();
+  await server.client.store.write(function* () {
+    yield sql`UPDATE threads SET created_at = 0`;
+    yield sql`UPDATE branches SET ended_at = 0 WHERE ended_at IS NOT NULL`;
+  });
+  await threads.removeExpired();
+  expect(await Promise.all([thread_id, kept].map((id) => refusal(client.threads.get(id))))).toEqual([404, "allowed"]);
+});
