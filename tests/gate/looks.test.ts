@@ -2,8 +2,8 @@ import { PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { compareRuns } from "../../src/api/compare.ts";
+import { loopRequest } from "../../src/api/loop.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
-import { searchRequest } from "../../src/search/start.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";
 import { lettersGame, workbench } from "../support/refinement.ts";
 
@@ -95,8 +95,8 @@ test.for([
 ])("a search that was exported %s, gated, pruned and imported has used its look", async ([, stopEarly]) => {
   const { client, drive } = await workbench();
   const { evaluating, proposer, holdout } = lettersGame();
-  const options = { ...evaluating, proposer, holdout, budget: 1, runName: "s", runsFolder: null, skipSmoke: true };
-  const queued = await client.start(await searchRequest(client, options));
+  const options = { ...evaluating, proposer, holdout, budget: 1, runName: "s", skipSmoke: true };
+  const queued = await client.start(await loopRequest(client, options, { runsFolder: null }));
   const gateStarts = new AbortController();
   const watching = (async () => {
     for await (const { type } of client.follow("s")) if (type === "gate_started") return gateStarts.abort();
