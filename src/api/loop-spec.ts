@@ -74,6 +74,7 @@ const SEARCH_FIELDS = {
     rare: true,
   },
   skill: { type: "text", value: "<file>", help: "instructions that replace the proposer's default ones", rare: true },
+  racing: { type: "switch", on: true, help: "score every candidate on every task", rare: true },
   skipSmoke: { type: "switch", help: "benchmark a candidate without trying it on one task first", rare: true },
   holdoutSeed: {
     type: "whole",

@@ -92,7 +92,6 @@ export async function initialSearch(
     evaluation,
     fixture,
     skipSmoke,
-    racing: false,
     runsFolder,
     unconfined: spec.sandbox === "subprocess",
   };
@@ -101,6 +100,7 @@ export async function initialSearch(
     budget: spec.budget,
     max_trials: spec.maxTrials ?? null,
     trials_used: 0,
+    racing: spec.racing !== false && fixture === null,
     parallel_proposals: spec.parallelProposals ?? 1,
     trials: evaluation.trials,
     model: evaluation.model.id,

@@ -1,11 +1,13 @@
 // A benchmark scores one harness. It starts its trials as child branches, tries the unscored ones again, and sums them
-// up. The workflow's function deals only in numbers, one for each trial, so that it replays quickly at any size: tasks
-// and results are read inside its steps.
+// up. In a race it does so for a few tasks at a time. The workflow's function deals only in numbers, one for each
+// trial, so that it replays quickly at any size: tasks and results are read inside its steps.
 import { evaluatorOf, isForkable } from "../evaluators/index.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { defineWorkflow, type WorkflowContext } from "../runtime/workflow.ts";
 import { paged, unpaged } from "../store/paged.ts";
 import type { Task } from "../tasks/task.ts";
+import type { Trial } from "../traces/result.ts";
+import { FEWEST_TASKS_A_MOVE, type Move, nextMove } from "./racing.ts";
 import { type Collected, collectedOf, lastAttempts, type Retry, trialsOf, upgraded } from "./read.ts";
 import { scoreOf } from "./score.ts";
 import { type BenchmarkInput, DEFAULT_CONCURRENCY, type StoredBenchmark, setupOf } from "./settings.ts";
@@ -119,11 +121,16 @@ class Round {
   }
 }
 
-async function sumUp(input: BenchmarkInput, runId: string, collected: readonly Collected[]): Promise<StoredBenchmark> {
+async function trialsIn({ continues }: BenchmarkInput, collected: readonly Collected[]): Promise<Trial[]> {
   const { blobs, reader } = hostBranch();
-  const parts = input.continues ? [await trialsOf(reader, input.continues)] : [];
+  const parts = continues ? [await trialsOf(reader, continues)] : [];
   for (const { trials } of collected) parts.push(await unpaged(blobs, trials));
-  const trials = lastAttempts(parts.flat());
+  return lastAttempts(parts.flat());
+}
+
+async function sumUp(input: BenchmarkInput, runId: string, collected: readonly Collected[]): Promise<StoredBenchmark> {
+  const { blobs } = hostBranch();
+  const trials = await trialsIn(input, collected);
   const summary = scoreOf(runId, trials);
   return {
     ...summary,
@@ -135,6 +142,20 @@ async function sumUp(input: BenchmarkInput, runId: string, collected: readonly C
   };
 }
 
+type Ended = Extract<Move, { end: string }>["end"];
+
+/** The places of the tasks to meet next, in order, or how the race has ended. */
+async function raceOn(input: BenchmarkInput, collected: readonly Collected[]): Promise<number[] | Ended> {
+  const { blobs } = hostBranch();
+  const race = input.race as NonNullable<BenchmarkInput["race"]>;
+  const entrants = JSON.parse(String((await blobs.get([race.entrants]))[0]));
+  const ids = (await unpaged(blobs, input.tasks)).map(({ id }) => id);
+  const move = nextMove({ ...race, entrants }, scoreOf("", await trialsIn(input, collected)), ids);
+  if ("end" in move) return move.end;
+  const chosen = new Set(move.tasks);
+  return ids.flatMap((id, place) => (chosen.has(id) ? place : []));
+}
+
 export const benchmark = defineWorkflow(async (input: BenchmarkInput, context): Promise<StoredBenchmark> => {
   const { settings, tasks, parent } = input;
   const forkable = "pages" in tasks ? [tasks.first] : tasks;
@@ -142,20 +163,39 @@ export const benchmark = defineWorkflow(async (input: BenchmarkInput, context): 
   const parents = new Map(reuses ? await context.step("parent", () => parentTrials(parent)) : []);
   const count = tasks.length * settings.trials;
   const collected: Collected[] = [];
+  let [unscored, waits] = [0, 0];
 
-  let open = Array.from({ length: count }, (_, number): Slot => ({ number }));
-  for (let round = 1; open.length > 0; round++) {
-    // A trial that somebody cancelled is tried again only after a `resume`.
-    const isWanted = ({ last }: Slot): boolean => round % ATTEMPTS === 1 || !last?.cancelled;
-    const ran = await new Round(input, round, parents).run(context, open.filter(isWanted));
-    collected.push(...ran.collected);
-    open = [...open.filter((slot) => !isWanted(slot)), ...ran.open].sort((a, b) => a.number - b.number);
-    if (round % ATTEMPTS !== 0) continue;
-    if (open.length / count <= settings.maxUnscored) break;
-    const why = `${open.length} of ${count} trials are unscored, such as ${open[0]?.last?.reason}`;
-    await context.step("wait", () => hostBranch().pause("outage", why, `unscored ${round}`));
+  async function meet(places: readonly number[]): Promise<void> {
+    const ofTrial = (_: unknown, trial: number) =>
+      places.map((place): Slot => ({ number: trial * tasks.length + place }));
+    let open = Array.from({ length: settings.trials }, ofTrial).flat();
+    // A move of a race is few of all the trials, so an outage shows as a share of the move.
+    const outage = Math.max(0.5, settings.maxUnscored) * Math.max(open.length, FEWEST_TASKS_A_MOVE);
+    for (let round = 1; open.length > 0; round++) {
+      // A trial that somebody cancelled is tried again only after a `resume`.
+      const isWanted = ({ last }: Slot): boolean => round % ATTEMPTS === 1 || !last?.cancelled;
+      const ran = await new Round(input, round, parents).run(context, open.filter(isWanted));
+      collected.push(...ran.collected);
+      open = [...open.filter((slot) => !isWanted(slot)), ...ran.open].sort((a, b) => a.number - b.number);
+      if (round % ATTEMPTS !== 0) continue;
+      const all = unscored + open.length;
+      if (open.length === 0 || (all / count <= settings.maxUnscored && !(input.race && open.length > outage))) break;
+      const why = `${all} of ${count} trials are unscored, such as ${open[0]?.last?.reason}`;
+      const key = `unscored ${ATTEMPTS * ++waits}`;
+      await context.step("wait", () => hostBranch().pause("outage", why, key));
+    }
+    unscored += open.length;
+  }
+
+  let move: number[] | Ended = "whole";
+  if (!input.race) await meet(Array.from({ length: tasks.length }, (_, place) => place));
+  while (input.race) {
+    move = await context.step("race", () => raceOn(input, collected));
+    if (typeof move === "string") break;
+    await meet(move);
   }
 
   const runId = await context.step("run", () => hostBranch().runId);
-  return context.step("sum up", () => sumUp(input, runId, collected));
+  const stopped = move === "stopped" && { stopped: true as const };
+  return context.step("sum up", async () => ({ ...(await sumUp(input, runId, collected)), ...stopped }));
 });

@@ -79,5 +79,7 @@ export async function readBenchmark(reader: Reader, reference: string): Promise<
   const trials = await trialsOf(reader, branchId);
   const { settings } = (await reader.input(branchId)) as BenchmarkInput;
   const summary = scoreOf(runId, trials);
-  return { ...summary, score: summary.score as number, accuracy: summary.accuracy as number, settings, trials };
+  const { stopped } = result as StoredBenchmark;
+  const scores = { score: summary.score as number, accuracy: summary.accuracy as number };
+  return { ...summary, ...scores, settings, trials, ...(stopped && { stopped }) };
 }

@@ -3,6 +3,7 @@ import { builtinName } from "../runtime/workflow.ts";
 import type { Paged } from "../store/paged.ts";
 import type { Task } from "../tasks/task.ts";
 import type { Trial } from "../traces/result.ts";
+import type { Race } from "./racing.ts";
 import type { Score, TaskScore } from "./score.ts";
 
 export const DEFAULT_CONCURRENCY = 4;
@@ -31,6 +32,8 @@ export interface BenchmarkInput {
   parent?: string;
   /** A completed benchmark of the same harness. Its trials count in this one's result, before those of `tasks`. */
   continues?: string;
+  /** The harness meets only as many tasks as this race needs. `entrants` is the blob of their list. */
+  race?: Omit<Race, "entrants"> & { entrants: string };
   /** Draws on the part of the spend cap that was set aside. */
   fromSetAside?: boolean;
 }
@@ -41,6 +44,8 @@ export interface BenchmarkResult extends Score {
   accuracy: number;
   settings: EvaluationSettings;
   trials: Trial[];
+  /** Its race found it behind. */
+  stopped?: true;
 }
 
 /** As the branch holds it. `readBenchmark` gives the whole. */

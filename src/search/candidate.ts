@@ -9,7 +9,7 @@ export interface CandidateScore extends Omit<Score, "run_id" | "harness" | "reus
   reuse: Score["reuse"] | null;
   /** It has not met every search task, so its score does not compare with a whole one. */
   partial: boolean;
-  /** Racing found it behind its parent. */
+  /** Racing found it behind. */
   stopped: boolean;
   duration_ms: number | null;
   /** A tree with the raw events of its trials, one file each. */
@@ -84,7 +84,7 @@ export const deltaText = (delta: number, score: CandidateScore): string =>
   isPassRate(score) ? `${signedPoints(delta)} points` : `${delta > 0 ? "+" : ""}${formatScore(delta)}`;
 
 export const describeScore = (score: CandidateScore): string =>
-  `${scoreText(score)} (${isPassRate(score) ? `${score.passed} of ${plural(score.passed + score.failed, "trial")}` : `the mean of ${plural(score.tasks.length, "task")}`})`;
+  `${scoreText(score)} (${isPassRate(score) ? `${score.passed} of ${plural(score.passed + score.failed, "trial")}` : `the mean of ${plural(score.tasks.length, "task")}`}${score.partial ? "; a partial score" : ""})`;
 
 export type Outcome = "baseline" | "improved" | "no_improvement" | "stopped" | "failed";
 

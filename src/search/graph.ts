@@ -9,7 +9,7 @@ import { takeLook } from "../gate/gate.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { type ScoredCandidate, trialCount } from "./candidate.ts";
 import { announce } from "./events.ts";
-import { advance, beginIteration, type SearchNode, updateFrontier } from "./iteration.ts";
+import { advance, beginIteration, finishLeader, type SearchNode, updateFrontier } from "./iteration.ts";
 import { nodeAfter, RETIRED_NODES, stateUpgrade, upgradeState } from "./migrate.ts";
 import { PILOT_TASKS, projectCost } from "./plan.ts";
 import { settingsOf } from "./read.ts";
@@ -115,6 +115,7 @@ const STAGES: Record<Stage, SearchNode> = {
   screen: advance,
   benchmark,
   update_frontier: updateFrontier,
+  finish_leader: finishLeader,
   rerun_winner: rerunWinner,
   gate,
 };
@@ -142,6 +143,7 @@ const channels: { [Key in keyof SearchState]-?: () => LastValue<SearchState[Key]
   budget: Annotation,
   max_trials: Annotation,
   trials_used: Annotation,
+  racing: Annotation,
   parallel_proposals: Annotation,
   trials: Annotation,
   model: Annotation,

@@ -27,6 +27,7 @@ function summaryRows({ candidates, sessions }: History): { iteration: number }[]
       outcome: outcomeOf(candidate, delta),
       problem,
       score: score?.score ?? null,
+      partial: score?.partial ?? null,
       metrics: score?.metrics ?? null,
       accuracy: score?.accuracy ?? null,
       tasks: score?.tasks.length ?? null,

@@ -5,15 +5,24 @@
 import { MetaHarnessError } from "../base/errors.ts";
 import { gateSpend } from "../gate/plan.ts";
 import { hostBranch, isSuspension } from "../runtime/branch-context.ts";
-import { actualDelta, type Candidate, isOpen, isScored, trialCount, unusedName } from "./candidate.ts";
+import {
+  actualDelta,
+  type Candidate,
+  isOpen,
+  isScored,
+  type ScoredCandidate,
+  trialCount,
+  unusedName,
+} from "./candidate.ts";
 import { announce } from "./events.ts";
-import { frontierOf } from "./frontier.ts";
+import { type Frontier, frontierOf } from "./frontier.ts";
 import { remember } from "./memory.ts";
+import { asEntrant, contendersOf } from "./parents.ts";
 import { perTrialSpend, SET_ASIDE_MARGIN } from "./plan.ts";
 import { PROPOSAL, type Proposal, proposalKey, propose, requestFor } from "./propose.ts";
 import { describeScreening } from "./refine/account.ts";
 import { screen } from "./refine/screen.ts";
-import { nextIteration, startOf, trialsLeft, wholeTrials } from "./route.ts";
+import { isRacing, isThrifty, nextIteration, startOf, trialsLeft, trialsOfOne, unfinishedLeader } from "./route.ts";
 import { benchmarkAll } from "./score.ts";
 import { isRefinement, type SearchSettings, type SearchState, type Underway } from "./state.ts";
 import { smokeProblems, staticProblems } from "./validate.ts";
@@ -119,8 +128,8 @@ const validate: Step = async (own, state, settings) => {
   const open = openIn(own, state);
   const problems = await staticProblems(open, state, settings);
   const valid = open.filter(({ name }) => !problems.has(name));
-  const spare = trialsLeft(state) + problems.size * wholeTrials(state);
-  for (const { name } of spare < 0 ? valid.slice(Math.floor(spare / wholeTrials(state))) : []) {
+  const spare = trialsLeft(state) + problems.size * trialsOfOne(state);
+  for (const { name } of spare < 0 ? valid.slice(Math.floor(spare / trialsOfOne(state))) : []) {
     problems.set(name, "--max-trials leaves too few trials for it.");
   }
   // The screen's forks do the work of a smoke trial.
@@ -167,10 +176,13 @@ const screenAtFailures: Step = async (own, state, settings) => {
 const benchmark: Step = async (own, state, settings) => {
   const open = openIn(own, state);
   const known = state.candidates.slice(0, own.known);
+  const field = isRacing(state) ? contendersOf({ ...state, candidates: known }).map(asEntrant) : [];
+  const entrants = field.length > 0 && (await hostBranch().blobs.put(Buffer.from(JSON.stringify(field))));
   const jobs = open.map(({ name, iteration, harness, parent: parentName }) => {
     const parent = known.find((one) => one.name === parentName)?.score;
     const reusable = parent?.model === state.model ? parent.branch_id : null;
-    return { key: `${iteration}:${name}`, iteration, harness, parent: reusable ?? undefined };
+    const race = entrants && { race: { entrants, name, parent: parentName, thrifty: isThrifty(state) } };
+    return { key: `${iteration}:${name}`, iteration, harness, parent: reusable ?? undefined, ...race };
   });
   const scores = await benchmarkAll(jobs, settings);
   const changes = open.map(({ name }, at): [string, Partial<Candidate>] => [
@@ -204,16 +216,13 @@ export const advance: SearchNode = async (state, settings) => {
   throw suspension;
 };
 
-export const updateFrontier: SearchNode = async (state, settings) => {
-  const ended = state.underway.filter(({ stage }) => stage === "update_frontier");
-  const isDone = (one: Candidate): boolean => one.parent === null || ended.some((own) => belongsTo(own, one));
-  const done = state.pending.filter(isDone);
-  const candidates = [...state.candidates, ...done];
-  // The first score says what a trial costs, and no proposer has been paid yet.
-  const first = state.candidates.some(isScored) ? undefined : done.find(isScored);
-  if (first && settings.holdout) {
-    await hostBranch().setAside(gateSpend(settings.holdout.plan, perTrialSpend(first.score, SET_ASIDE_MARGIN)));
-  }
+/** Announces the new scores among `candidates`, and the frontier that they make. */
+async function place(
+  done: readonly Candidate[],
+  candidates: readonly Candidate[],
+  state: SearchState,
+  settings: SearchSettings,
+): Promise<Frontier> {
   for (const candidate of done.filter(isScored)) {
     const { score, metrics, partial, stopped, accuracy, passed, failed, unscored, tokens, cost_usd, fixture, tasks } =
       candidate.score;
@@ -234,10 +243,40 @@ export const updateFrontier: SearchNode = async (state, settings) => {
     best: frontier.best,
     pareto: frontier.pareto,
   });
+  return frontier;
+}
+
+export const updateFrontier: SearchNode = async (state, settings) => {
+  const ended = state.underway.filter(({ stage }) => stage === "update_frontier");
+  const isDone = (one: Candidate): boolean => one.parent === null || ended.some((own) => belongsTo(own, one));
+  const done = state.pending.filter(isDone);
+  const candidates = [...state.candidates, ...done];
+  // The first score says what a trial costs, and no proposer has been paid yet.
+  const first = state.candidates.some(isScored) ? undefined : done.find(isScored);
+  if (first && settings.holdout) {
+    await hostBranch().setAside(gateSpend(settings.holdout.plan, perTrialSpend(first.score, SET_ASIDE_MARGIN)));
+  }
+  const frontier = await place(done, candidates, state, settings);
   return {
     candidates,
     frontier,
     pending: state.pending.filter((one) => !isDone(one)),
     underway: state.underway.filter((own) => !ended.includes(own)),
+  };
+};
+
+/** Only a whole score can be the best, so the leader of a race meets the tasks that it skipped. */
+export const finishLeader: SearchNode = async (state, settings) => {
+  const leader = unfinishedLeader(state) as ScoredCandidate;
+  const { name, iteration, harness, score: partial } = leader;
+  const met = new Set(partial.tasks.map(({ id }) => id));
+  const rest = { continues: partial.branch_id as string, tasks: settings.tasks.filter(({ id }) => !met.has(id)) };
+  const [score] = await benchmarkAll([{ key: `finish:${name}`, iteration, harness, ...rest }], settings);
+  const finished = score ? { ...leader, score } : { ...leader, score: null, problem: "Its benchmark was cancelled." };
+  const candidates = state.candidates.map((one) => (one.name === name ? finished : one));
+  return {
+    candidates,
+    frontier: await place([finished], candidates, state, settings),
+    trials_used: state.trials_used + (score ? trialCount(score) - trialCount(partial) : 0),
   };
 };

@@ -27,7 +27,7 @@ export async function remember(candidate: ScoredCandidate, delta: number, tasks:
   const host = hostBranch();
   const { name, hypothesis, changes, harness, score } = candidate;
   const run = await host.reader.run(host.runId);
-  const marks = [score.partial && " (stopped early)", score.fixture && " (fixture)"].filter(Boolean).join("");
+  const marks = [score.partial && " (a partial score)", score.fixture && " (fixture)"].filter(Boolean).join("");
   const result = `${deltaText(delta, score)} on ${score.tasks.length} search tasks with ${score.model}${marks}`;
   const memory: Memory = {
     text: `${run.name}/${name}: ${hypothesis} ${changes} Observed: ${result}.`,

@@ -37,6 +37,7 @@ export function stateUpgrade(state: SearchState, node = ""): Partial<SearchState
   return {
     ...{
       max_trials: null,
+      racing: false,
       parallel_proposals: 1,
       retry: [],
       projection: null,
@@ -70,7 +71,6 @@ export function upgradeSettings(stored: SearchSettings & { mockBench?: object | 
     proposer,
     fixture,
     editable: null,
-    racing: false,
     unconfined: false,
     skipSmoke: settings.skipSmoke || !!fixture,
   };

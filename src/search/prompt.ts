@@ -1,12 +1,15 @@
 // What a proposer is told: its skill, which `--skill` replaces, then the facts of the iteration and what to hand in.
+import { plural } from "../gate/words.ts";
 import { describeScore, type ScoredCandidate } from "./candidate.ts";
 import { MAX_CANDIDATES } from "./manifest.ts";
+import type { Specialist } from "./parents.ts";
 import { type Brief, MANIFEST_FILE, PROPOSALS_FOLDER, REPORT_FILE } from "./proposers/proposer.ts";
 import type { SearchState } from "./state.ts";
 
 export const MEMORY_FILE = "memory.md";
 
 const RECENT_ITERATIONS = 3;
+const TASKS_NAMED = 5;
 
 export const DEFAULT_SKILL = `# Improve a harness
 
@@ -45,8 +48,9 @@ Always hand in a candidate. If the last three changed the same mechanism, choose
 
 interface Facts extends Pick<Brief, "iteration" | "hint" | "editable" | "siblings"> {
   skill: string;
-  /** The first is the one to build on. */
-  parents: readonly ScoredCandidate[];
+  /** The one to build on. */
+  parent: ScoredCandidate;
+  specialists: readonly Specialist[];
   /** What the evaluator says of its harnesses. */
   guide: string;
   /** The paths of more files in the folder. */
@@ -68,15 +72,21 @@ const section = (title: string, lines: readonly (string | false)[]): string | fa
   lines.some(Boolean) && `# ${title}\n\n${lines.filter(Boolean).join("\n")}`;
 
 export function promptFor(state: SearchState, facts: Facts): string {
-  const { iteration, editable, siblings } = facts;
-  const [{ name, score }, ...others] = facts.parents as [ScoredCandidate, ...ScoredCandidate[]];
+  const { iteration, editable, siblings, specialists } = facts;
+  const { name, score } = facts.parent;
   const example = { name: "short-name", parent: name, hypothesis: "...", changes: "...", predicted_delta: 0.05 };
   const sections = [
     facts.skill.trim(),
     section(`Iteration ${iteration}`, [
       `Unless the trials say otherwise, build on \`${name}\`, which scores ${describeScore(score)}. Higher is better.`,
-      others.length > 0 &&
-        `These do best on some tasks, and are worth building on or merging in: ${others.map((one) => `\`${one.name}\``).join(", ")}.`,
+      state.candidates.some((one) => one.score?.partial) &&
+        "A candidate marked `partial` met only some tasks, picked to tell harnesses apart. Go by its `delta`, not by its score.",
+      specialists.length > 0 &&
+        "Each of these alone does best on some tasks. If that is more than luck, build on it or merge it in:",
+      ...specialists.map(
+        ({ candidate, tasks }) =>
+          `- \`${candidate.name}\`, on ${plural(tasks.length, "task")}: ${tasks.slice(0, TASKS_NAMED).join(", ")}`,
+      ),
       facts.guide,
       editable !== null &&
         `Only these files may be added, changed or removed: ${editable.map((glob) => `\`${glob}\``).join(", ")}.`,

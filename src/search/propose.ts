@@ -5,11 +5,11 @@ import { evaluatorOf } from "../evaluators/index.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { builtinName, defineWorkflow } from "../runtime/workflow.ts";
 import { buildTree, EMPTY_TREE, type FileSpec, readTreeFile } from "../workspace/tree.ts";
-import { ancestorsOf, type Candidate, type ScoredCandidate } from "./candidate.ts";
-import { ranked } from "./frontier.ts";
+import type { Candidate, ScoredCandidate } from "./candidate.ts";
 import { historyFiles } from "./history.ts";
 import { takeCandidates } from "./manifest.ts";
 import { recall } from "./memory.ts";
+import { leadersOf, specialistsOf } from "./parents.ts";
 import { MEMORY_FILE, promptFor } from "./prompt.ts";
 import { proposerOf } from "./proposers/index.ts";
 import { type Brief, PROPOSALS_FOLDER, REPORT_FILE } from "./proposers/proposer.ts";
@@ -35,13 +35,6 @@ export function proposalKey(iteration: number, { sessions }: SearchState): strin
   return `${iteration}:propose${earlier > 0 ? `:${earlier + 1}` : ""}`;
 }
 
-/** Those of the starting harness's line that are worth building on, the one to suggest first. */
-function parentsFor({ candidates, harness }: SearchState): ScoredCandidate[] {
-  const descends = (candidate: Candidate): boolean =>
-    [candidate, ...ancestorsOf(candidate, candidates)].some((one) => one.harness === harness);
-  return ranked(candidates).filter(descends).slice(0, 1);
-}
-
 export async function requestFor(
   iteration: number,
   state: SearchState,
@@ -50,8 +43,7 @@ export async function requestFor(
   const { blobs, reader, runId } = hostBranch();
   const { evaluation, holdout, proposer, editable } = settings;
   const { diagnosis, sessions } = state;
-  const parents = parentsFor(state);
-  const parent = parents[0] as ScoredCandidate;
+  const parent = leadersOf(state)[0] as ScoredCandidate;
   const guide = await evaluatorOf(evaluation).guide(evaluation);
   const evidence = diagnosis ? await evidenceFor(reader, diagnosis, settings) : {};
   const hint = [diagnosis && hintFor(diagnosis), String(state.hint ?? "").trim()].filter(Boolean).join("\n\n");
@@ -71,7 +63,8 @@ export async function requestFor(
     prompt: promptFor(state, {
       ...facts,
       skill: proposer.skill,
-      parents,
+      parent,
+      specialists: specialistsOf(state),
       guide: guide.text,
       evidence: Object.keys(evidence),
     }),

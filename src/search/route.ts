@@ -1,12 +1,14 @@
 // Where a search goes next. It reads the state alone, so that a fork's changes take effect.
+import { FEWEST_TASKS_TO_RACE, roomToRace, thriftyTasks } from "../benchmark/racing.ts";
 import { BASELINE, type Candidate, gainOver, isOpen, isScored, type ScoredCandidate, unusedName } from "./candidate.ts";
 import { ranked } from "./frontier.ts";
+import { leadersOf } from "./parents.ts";
 import { isRefinement, type SearchState, type Underway } from "./state.ts";
 
 /** `--max-trials` may have lifted the budget, and refused candidates use no trials. */
 const MAX_REFUSED_IN_A_ROW = 10;
 
-export type Stage = Underway["stage"] | "project" | "diagnose" | "rerun_winner" | "gate";
+export type Stage = Underway["stage"] | "project" | "diagnose" | "finish_leader" | "rerun_winner" | "gate";
 
 const isStart = (candidate: Candidate, { harness, model }: SearchState): boolean =>
   candidate.harness === harness && (candidate.score?.model ?? model) === model && candidate.problem === null;
@@ -38,10 +40,26 @@ export function hasImproved(state: SearchState): boolean {
   return gainOver(bestOf(state).score, startOf(state).score) > 0;
 }
 
-/** The trials of one whole benchmark. */
-export const wholeTrials = (state: SearchState): number => startOf(state).score.tasks.length * state.trials;
+const taskCount = (state: SearchState): number => startOf(state).score.tasks.length;
 
-/** Of `max_trials`, less a whole benchmark for each candidate that is being written or tried. */
+export const isRacing = (state: SearchState): boolean => state.racing && taskCount(state) >= FEWEST_TASKS_TO_RACE;
+
+/** Under `--max-trials`, what one candidate saves buys another. A refinement needs its one change scored whole. */
+export const isThrifty = (state: SearchState): boolean =>
+  isRacing(state) && state.max_trials !== null && !isRefinement(state);
+
+/** The most trials that one candidate's benchmark takes. */
+export const trialsOfOne = (state: SearchState): number =>
+  (isThrifty(state) ? thriftyTasks(taskCount(state)) : taskCount(state)) * state.trials;
+
+/** Those that must be left for one more candidate to be worth writing. */
+function trialsToGoOn(state: SearchState): number {
+  if (!isThrifty(state)) return trialsOfOne(state);
+  const { score } = leadersOf(state)[0] as ScoredCandidate;
+  return roomToRace(taskCount(state), score.tasks.length) * state.trials;
+}
+
+/** Of `max_trials`, less a benchmark for each candidate that is being written or tried. */
 export function trialsLeft(state: SearchState): number {
   if (state.max_trials === null) return Number.POSITIVE_INFINITY;
   const writing = state.underway.filter(({ stage }) => stage === "propose").length;
@@ -49,12 +67,12 @@ export function trialsLeft(state: SearchState): number {
   const smoking = open.filter((one) =>
     state.underway.some((own) => own.iteration === one.iteration && own.stage === "smoke"),
   );
-  return state.max_trials - state.trials_used - smoking.length - wholeTrials(state) * (writing + open.length);
+  return state.max_trials - state.trials_used - smoking.length - trialsOfOne(state) * (writing + open.length);
 }
 
 /** The iteration to begin next, if the search has one left. A refinement stops at the first change that helps. */
 export function nextIteration(state: SearchState): number | undefined {
-  if (state.stopped || trialsLeft(state) < wholeTrials(state)) return undefined;
+  if (state.stopped || trialsLeft(state) < trialsToGoOn(state)) return undefined;
   if (isRefinement(state) && (state.diagnosis?.open === 0 || hasImproved(state))) return undefined;
   const refused = state.candidates.length - 1 - state.candidates.findLastIndex(isScored);
   if (state.max_trials !== null && refused >= MAX_REFUSED_IN_A_ROW) return undefined;
@@ -68,6 +86,14 @@ export function mayPropose(state: SearchState): boolean {
   const writing = state.underway.filter(({ stage }) => stage === "propose").length;
   const waiting = state.underway.length - writing;
   return Math.max(writing, waiting) < state.parallel_proposals && nextIteration(state) !== undefined;
+}
+
+/** The most promising candidate that the trials left can score on every task, unless it has been. */
+export function unfinishedLeader(state: SearchState): ScoredCandidate | undefined {
+  const fits = ({ score }: ScoredCandidate): boolean =>
+    !score.partial || (taskCount(state) - score.tasks.length) * state.trials <= trialsLeft(state);
+  const leader = leadersOf(state).find(fits);
+  return leader?.score.partial ? leader : undefined;
 }
 
 function needsLook(state: SearchState): boolean {
@@ -87,6 +113,7 @@ export function nextStage(state: SearchState): Stage | undefined {
   if (stages.includes("validate")) return "validate";
   if (mayPropose(state)) return "propose";
   if (stages.length > 0 || state.stopped) return stages[0];
+  if (unfinishedLeader(state)) return "finish_leader";
   if (state.closing.full_eval && state.full_eval?.candidate !== bestOf(state).name) return "rerun_winner";
   return state.closing.gate && needsLook(state) ? "gate" : undefined;
 }

@@ -97,7 +97,7 @@ async function candidateScore(
     ...score,
     model: evaluation.model.id,
     partial: score.tasks.length < tasks.length,
-    stopped: false,
+    stopped: score.stopped === true,
     duration_ms: endedAt === null ? null : endedAt - createdAt,
     traces: await buildTree(blobs, traces),
     trials: await buildTree(blobs, { "trials.jsonl": lines.join("") }),
@@ -105,7 +105,7 @@ async function candidateScore(
   };
 }
 
-export interface Job extends Pick<BenchmarkInput, "parent" | "continues"> {
+export interface Job extends Pick<BenchmarkInput, "parent" | "continues" | "race"> {
   key: string;
   name?: string;
   iteration: number;
@@ -162,11 +162,9 @@ function traitsOf(harness: string | null, { evaluation, tasks }: Subject): Recor
 export async function subjectOf(reader: Reader, branchId: string): Promise<Subject & Pick<BenchmarkInput, "harness">> {
   const { settings, tasks, harness, continues } = (await reader.input(branchId)) as BenchmarkInput;
   const own = await unpaged(reader.blobsOf((await reader.status(branchId)).runId), tasks);
-  return {
-    evaluation: settings,
-    harness,
-    tasks: continues ? [...(await subjectOf(reader, continues)).tasks, ...own] : own,
-  };
+  const all = continues ? [...(await subjectOf(reader, continues)).tasks, ...own] : own;
+  // A race was given every task, also those that it left for this benchmark.
+  return { evaluation: settings, harness, tasks: [...new Map(all.map((task) => [task.id, task])).values()] };
 }
 
 /** The score that an earlier benchmark or search gave the same harness, on the same tasks, in the same way. */
@@ -190,7 +188,11 @@ export async function reusedScore(
     const differing = Object.entries(traitsOf(harness, wanted)).filter(
       ([name, own]) => !isDeepStrictEqual(own, traits[name]),
     );
-    if (differing.length === 0) return candidateScore(reader, blobs, branchId, wanted);
+    if (differing.length === 0) {
+      const score = await candidateScore(reader, blobs, branchId, wanted);
+      if (!score.partial) return score;
+      differing.push(["tasks", null]);
+    }
     if (differing.length < (nearest?.length ?? Number.POSITIVE_INFINITY)) nearest = differing.map(([name]) => name);
   }
   const why = nearest ? `differs from this search in its ${nearest.join(", ")}` : "has no completed benchmark";

@@ -97,6 +97,8 @@ export interface SearchState {
   max_trials: number | null;
   /** The trials on search tasks so far, smoke trials and screens included. */
   trials_used: number;
+  /** A candidate meets only as many tasks as it takes to rank it. */
+  racing: boolean;
   parallel_proposals: number;
   trials: number;
   model: string;
@@ -105,7 +107,7 @@ export interface SearchState {
   hint: string;
   /** The tree of the starting harness. A fork that changes it has that harness scored next. */
   harness: string;
-  /** A candidate is added once it is scored or refused, and never changes. */
+  /** A candidate is added once it is scored or refused. Only a partial score changes, when it is made whole. */
   candidates: Candidate[];
   /** The candidates of the iterations under way, and a starting harness that has just been scored. */
   pending: Candidate[];
@@ -179,7 +181,6 @@ export interface SearchSettings extends Partial<RefineSettings> {
   proposer: ProposerSettings;
   /** Globs of the files that a proposal may change. Null is all. */
   editable: string[] | null;
-  racing: boolean;
   skipSmoke: boolean;
   /** The user chose `--sandbox subprocess`. */
   unconfined: boolean;

@@ -80,7 +80,7 @@ function manifestOf(search: Search, settings: SearchSettings, name: string): Omi
     run_id: search.branch.runId,
     name,
     ...{ iteration, budget, trials, model, hint, harness },
-    ...{ max_trials: search.max_trials, racing: settings.racing, editable: settings.editable },
+    ...{ max_trials: search.max_trials, racing: search.racing, editable: settings.editable },
     proposer: proposer.kind,
     evaluator: search.evaluator,
     sandbox: settings.fixture ? null : evaluatorOf(evaluation).conditions(evaluation).sandbox,
