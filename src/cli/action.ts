@@ -1,7 +1,9 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { AppClient } from "../api/client.ts";
 import { type ProjectConfig, readConfig } from "../api/config.ts";
 import { Output, shellQuote } from "../ui/output.ts";
+
+export { amount, wholeNumber } from "../ui/numbers.ts";
 
 export interface Cli {
   output: Output;
@@ -47,21 +49,4 @@ export function action<Args extends unknown[]>(
       );
     }
   };
-}
-
-/** A parser for an option that takes a whole number. */
-export const wholeNumber =
-  (least: number, most = Number.MAX_SAFE_INTEGER) =>
-  (text: string): number => {
-    const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
-    if (value >= least && value <= most) return value;
-    const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
-    throw new InvalidArgumentError(`Give a whole number ${range}.`);
-  };
-
-/** A parser for an option that takes seconds, dollars or a share. */
-export function amount(text: string): number {
-  const value = text.trim() === "" ? Number.NaN : Number(text);
-  if (Number.isFinite(value) && value >= 0) return value;
-  throw new InvalidArgumentError("Give a number that is not negative, such as 2.5.");
 }

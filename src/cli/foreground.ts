@@ -1,51 +1,18 @@
-import { setTimeout as delay } from "node:timers/promises";
 import type { AppClient } from "../api/client.ts";
 import type { Log } from "../runtime/ports.ts";
-import type { Branch, Event, Run } from "../store/records.ts";
+import type { Branch } from "../store/records.ts";
 import { toWire } from "../store/wire.ts";
 import type { Cli } from "./action.ts";
 import { branchText, nextFor, waitingText } from "./branch-text.ts";
 import { beginWorking } from "./interruption.ts";
+import { showLive } from "./live.ts";
+import type { Presenter } from "./presenters/presenter.ts";
 import { PRESENTERS } from "./presenters.ts";
 
 export interface ForegroundOptions {
   detach?: boolean;
   concurrency?: number;
   onChunk?(mode: string, value: unknown): void;
-}
-
-/** How the CLI shows a built-in workflow, whichever command drives it: `loop`, `fork`, `resume` or `answer`. */
-export interface Presenter {
-  /** A line of progress for an event of the run, if it deserves one. */
-  progress?(event: Event): string | undefined;
-  /** Called once the branch has settled, in any status. Gives the text for stdout and the next command's words. */
-  summary(cli: Cli, branch: Branch): Promise<{ text: string; next?: string[] }>;
-}
-
-const PROGRESS_MS = 250;
-/** Without a terminal, a line of progress now and then. */
-const QUIET_PROGRESS_MS = 10_000;
-
-async function showProgress(cli: Cli, run: Run, presenter: Presenter | undefined, done: AbortSignal): Promise<void> {
-  const client = await cli.client();
-  let after = run.lastSeq;
-  let notedAt = performance.now();
-  for (let last = false; !last; ) {
-    await delay(PROGRESS_MS, undefined, { signal: done }).catch(() => {});
-    last = done.aborted;
-    const query = presenter?.progress ? { after } : { after, last: 1, types: ["checkpoint"] };
-    for (const event of await client.events(run.runId, query)) {
-      after = event.seq;
-      const line = presenter?.progress?.(event);
-      if (line !== undefined) cli.output.note(line);
-      if (presenter) continue;
-      const { step, label } = event.data as { step: number; label: string };
-      cli.output.status(`step ${step}: ${label}`);
-      if (process.stderr.isTTY || performance.now() - notedAt < QUIET_PROGRESS_MS) continue;
-      cli.output.note(`step ${step}: ${label}`);
-      notedAt = performance.now();
-    }
-  }
 }
 
 async function work(
@@ -62,9 +29,7 @@ async function work(
     if (level === "info" || (fields.stack && !process.env.META_HARNESS_DEBUG)) return;
     output.note(`${message}: ${fields.reason ?? fields.error ?? fields.stack ?? fields.problems}`);
   };
-  const done = new AbortController();
-  const run = await client.run((branches[0] as Branch).runId);
-  const progress = showProgress(cli, run, presenter, done.signal).catch(() => {});
+  const live = await showLive(cli, branches[0] as Branch, presenter);
   const onEarlyExit = (status: number): void => {
     if (status !== 0) return;
     output.note("error: The workflow ended the process before its branch had ended. Remove its process.exit().");
@@ -72,15 +37,14 @@ async function work(
   };
   process.on("exit", onEarlyExit);
   try {
-    const onProgress = (_branchId: string, text: string): void => output.status(text);
+    const onProgress = (_branchId: string, text: string): void => live.say(text);
     const settled = await Promise.all(
       branches.map(({ branchId }) => client.drive(branchId, { concurrency, signal, log, onProgress, onChunk })),
     );
     return signal.aborted ? undefined : settled;
   } finally {
     process.off("exit", onEarlyExit);
-    done.abort();
-    await progress;
+    await live.stop();
   }
 }
 

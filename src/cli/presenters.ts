@@ -1,4 +1,4 @@
-import type { Presenter } from "./foreground.ts";
+import type { Presenter } from "./presenters/presenter.ts";
 
 /** By the name of the built-in workflow. */
 export const PRESENTERS: Record<string, () => Promise<Presenter>> = {

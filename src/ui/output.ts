@@ -55,9 +55,13 @@ export class Output {
     process.stderr.write(`${asText(text)}\n`);
   }
 
+  get hasStatusLine(): boolean {
+    return process.stderr.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  }
+
   /** A line that the next one replaces. Without a terminal it is not shown. */
   status(text: string): void {
-    if (!process.stderr.isTTY || process.env.NO_COLOR || this.midLine) return;
+    if (!this.hasStatusLine || this.midLine) return;
     process.stderr.write(`\r\u001b[K${oneLine(text, (process.stderr.columns || 80) - 1)}`);
     this.transient = true;
   }

@@ -4,17 +4,17 @@ import { trialsOf } from "../../benchmark/read.ts";
 import { formatScore, isPassRate, type Score, scoreOf } from "../../benchmark/score.ts";
 import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
 import type { Event } from "../../store/records.ts";
-import { TRIAL_RESULT, type Trial, type TrialResult, trialResultIn } from "../../traces/result.ts";
+import { type Trial, type TrialResult, trialResultIn } from "../../traces/result.ts";
+import { count } from "../../ui/figures.ts";
 import { oneLine, table } from "../../ui/output.ts";
 import type { Cli } from "../action.ts";
-import type { Presenter } from "../foreground.ts";
+import type { Presenter } from "./presenter.ts";
 
+const TRIALS_LISTED = 100;
 const ROWS_SHOWN = 30;
 const WORST_SHOWN = 10;
 const CAUSES_SHOWN = 6;
 const FIXTURE = "Fixture: the model is scripted, so this is not a measurement.";
-
-const count = (value: number): string => value.toLocaleString("en-US");
 
 function describeTrial(result: Omit<TrialResult, "grading">): string {
   const { task, trial, agent, status, reward, crashed, error, feedback, tokens, fixture } = result;
@@ -25,9 +25,14 @@ function describeTrial(result: Omit<TrialResult, "grading">): string {
   return `${task}#${trial} ${status}${score}${who}${fixture ? " (fixture)" : ""}${why ? `: ${oneLine(why, 160)}` : ""}`;
 }
 
-function progress({ type, data }: Event): string | undefined {
+let failuresListed = 0;
+
+/** Of many trials only the first failures get a line, which is enough to stop a run that is set up wrongly. */
+function progress({ type, data }: Event, trials: number): string | undefined {
   if (type === SPEND_OVERSHOOT) return describeOvershoot(data as Overshoot);
-  return type === TRIAL_RESULT ? describeTrial(data as TrialResult) : undefined;
+  const result = data as TrialResult;
+  const isListed = trials <= TRIALS_LISTED || (result.status !== "passed" && ++failuresListed <= WORST_SHOWN);
+  return isListed ? describeTrial(result) : undefined;
 }
 
 /** With many tasks, the lowest-scoring ones. */
@@ -88,6 +93,7 @@ function describeScore(score: Score, complete: boolean): string[] {
 }
 
 export const benchmarkPresenter: Presenter = {
+  events: [SPEND_OVERSHOOT],
   progress,
   async summary(cli, branch) {
     const client = await cli.client();
@@ -109,6 +115,7 @@ export const benchmarkPresenter: Presenter = {
 };
 
 export const trialPresenter: Presenter = {
+  events: [SPEND_OVERSHOOT],
   progress,
   async summary(_cli, branch) {
     const result = trialResultIn(branch.result);
@@ -118,6 +125,7 @@ export const trialPresenter: Presenter = {
 };
 
 export const checkPresenter: Presenter = {
+  events: [SPEND_OVERSHOOT],
   progress,
   async summary(cli, branch) {
     const result = branch.result as CheckResult | null;

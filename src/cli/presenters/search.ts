@@ -14,13 +14,11 @@ import { hasImproved } from "../../search/route.ts";
 import { FULL_EVAL_TRIALS, isRefinement } from "../../search/state.ts";
 import { dollars, gateLines, spendLines } from "../../search/summary.ts";
 import { writeView } from "../../search/view.ts";
-import type { Branch, Event } from "../../store/records.ts";
-import { TRIAL_RESULT } from "../../traces/result.ts";
+import type { Branch } from "../../store/records.ts";
+import { count } from "../../ui/figures.ts";
 import { oneLine, table } from "../../ui/output.ts";
 import { branchTree } from "../branch-text.ts";
-import type { Presenter } from "../foreground.ts";
-
-const count = (value: number): string => Math.round(value).toLocaleString("en-US");
+import type { Presenter } from "./presenter.ts";
 
 function describeScore(
   of: Pick<CandidateScore, "score" | "accuracy" | "passed" | "failed" | "unscored" | "fixture">,
@@ -30,59 +28,36 @@ function describeScore(
   return `${figure} (${passed} passed, ${failed} failed, ${unscored} unscored${fixture ? "; fixture" : ""})`;
 }
 
-const QUIET_MS = 10_000;
-const sinceLastScore = { trials: 0, shownAt: 0 };
+type Events = { [Event in SearchEvent as Event["type"]]: Event["data"] } & {
+  gate_started: unknown;
+  [SPEND_OVERSHOOT]: Overshoot;
+};
 
-/** A line for each trial would bury the story, and none would look like a hang. */
-function trialProgress(at: number): string | undefined {
-  sinceLastScore.trials += 1;
-  if (sinceLastScore.trials === 1) sinceLastScore.shownAt = at;
-  if (at - sinceLastScore.shownAt < QUIET_MS) return undefined;
-  sinceLastScore.shownAt = at;
-  return `    ${plural(sinceLastScore.trials, "trial")} so far`;
-}
-
-function progress({ type, data, at }: Event): string | undefined {
-  if (type === TRIAL_RESULT) return trialProgress(at);
-  if (type === "candidate_scored" || type === "candidate_validated") sinceLastScore.trials = 0;
-  const event = { type, data } as SearchEvent;
-  switch (event.type) {
-    case "search_started":
-      return [
-        `Scoring the starting harness${event.data.tasks > 0 ? ` on ${plural(event.data.tasks, "task")}` : ""}.`,
-        ...(event.data.gate ? [describePlan(event.data.gate)] : []),
-      ].join("\n");
-    case "proposal_failed":
-      return `[${event.data.iteration}] no candidate: ${oneLine(event.data.problem, 300)}`;
-    case "candidate_proposed":
-      return `[${event.data.iteration}] ${event.data.candidate}: ${oneLine(event.data.hypothesis, 200)}`;
-    case "candidate_validated": {
-      const { iteration, candidate, problem } = event.data;
-      return problem === null ? undefined : `[${iteration}] ${candidate} failed validation: ${oneLine(problem, 300)}`;
-    }
-    case "candidate_scored": {
-      const { iteration, candidate, partial, stopped, tasks } = event.data;
-      const extent = partial ? ` on only ${plural(tasks, "task")}${stopped ? ", and was stopped" : ""}` : "";
-      return `[${iteration}] ${candidate} scored ${describeScore(event.data)}${extent}`;
-    }
-    case "cost_projected": {
-      const { trials, tokens, cost_usd } = event.data;
-      return tokens > 0 || cost_usd
-        ? `At the cost of the first trials, ${count(trials)} would take ${plural(tokens, "token")}, ${dollars(cost_usd)}, beside the proposer.`
-        : undefined;
-    }
-    case "proposer_billed":
-      return `The proposer is billed to ${event.data.paid_by}.`;
-    case "pattern_found":
-      return oneLine(`Found ${describeFinding(event.data)}`, 160);
-    case "candidate_screened":
-      return `${event.data.candidate} is ${event.data.kept ? "kept" : "dropped"}: ${describeScreening(event.data)}.`;
-    case "view_failed":
-      return `The files in runs/ could not be written: ${oneLine(event.data.reason, 300)}`;
-  }
-  if (type === "gate_started") return "Testing the winner against the incumbent on the held-out tasks.";
-  return type === SPEND_OVERSHOOT ? describeOvershoot(data as Overshoot) : undefined;
-}
+const LINES: { [Type in keyof Events]?: (data: Events[Type]) => string | undefined } = {
+  search_started: ({ tasks, gate }) =>
+    `Scoring the starting harness${tasks > 0 ? ` on ${plural(tasks, "task")}` : ""}.${gate ? `\n${describePlan(gate)}` : ""}`,
+  proposal_failed: ({ iteration, problem }) => `[${iteration}] no candidate: ${oneLine(problem, 300)}`,
+  candidate_proposed: ({ iteration, candidate, hypothesis }) =>
+    `[${iteration}] ${candidate}: ${oneLine(hypothesis, 200)}`,
+  candidate_validated: ({ iteration, candidate, problem }) =>
+    problem === null ? undefined : `[${iteration}] ${candidate} failed validation: ${oneLine(problem, 300)}`,
+  candidate_scored(scored) {
+    const { iteration, candidate, partial, stopped, tasks } = scored;
+    const extent = partial ? ` on only ${plural(tasks, "task")}${stopped ? ", and was stopped" : ""}` : "";
+    return `[${iteration}] ${candidate} scored ${describeScore(scored)}${extent}`;
+  },
+  cost_projected: ({ trials, tokens, cost_usd }) =>
+    tokens > 0 || cost_usd
+      ? `At the cost of the first trials, ${count(trials)} would take ${plural(tokens, "token")}, ${dollars(cost_usd)}, beside the proposer.`
+      : undefined,
+  proposer_billed: ({ paid_by }) => `The proposer is billed to ${paid_by}.`,
+  pattern_found: (finding) => oneLine(`Found ${describeFinding(finding)}`, 160),
+  candidate_screened: (screening) =>
+    `${screening.candidate} is ${screening.kept ? "kept" : "dropped"}: ${describeScreening(screening)}.`,
+  view_failed: ({ reason }) => `The files in runs/ could not be written: ${oneLine(reason, 300)}`,
+  gate_started: () => "Testing the winner against the incumbent on the held-out tasks.",
+  [SPEND_OVERSHOOT]: describeOvershoot,
+};
 
 function candidateRow(candidate: Candidate, { candidates, frontier, promoted }: Search): (string | number)[] {
   const { iteration, name, parent, score, problem } = candidate;
@@ -166,7 +141,8 @@ function nextWords(search: Search, line: string, run: string): string[] {
 }
 
 export const searchPresenter: Presenter = {
-  progress,
+  events: Object.keys(LINES),
+  progress: ({ type, data }) => LINES[type as keyof Events]?.(data as never),
   async summary(cli, branch) {
     const client = await cli.client();
     const search = await readSearch(client, branch.branchId);
@@ -175,13 +151,14 @@ export const searchPresenter: Presenter = {
     const completed = branch.status === "completed";
     // Another worker may have done the work, in another folder. A failure to write was shown as progress.
     const folder = await writeView(client, branch.branchId).catch(() => null);
+    const branches = await client.branchSummaries(run.runId);
     const parts = isRefinement(search)
       ? [
           completed && search.account,
           ...search.looks.map(({ verdict }) => describeVerdict(verdict)),
           (await spendLines(client, search)).join("\n"),
         ]
-      : [await describeSearch(client, search), branchTree(await client.branchSummaries(run.runId))];
+      : [await describeSearch(client, search), branches.some(({ kind }) => kind === "fork") && branchTree(branches)];
     const told = [...parts, folder && `Files: ${folder}`].filter(Boolean).join("\n\n");
     if (!completed) return { text: [told, ...askedLines(await client.blockers(branch.branchId))].join("\n") };
     return {

@@ -7,7 +7,7 @@ import { isFixtureModel } from "../../model/spec.ts";
 import type { Branch } from "../../store/records.ts";
 import { describeEvent, isTrajectoryEvent } from "../../traces/trajectory.ts";
 import { oneLine, shellQuote } from "../../ui/output.ts";
-import type { Presenter } from "../foreground.ts";
+import type { Presenter } from "./presenter.ts";
 
 function account({ stop, error, turns, verified, tokens, usage }: AgentOutcome): string {
   const ending = error ? `Stopped: ${error}` : stop === "turn_limit" ? "Ran out of turns." : "Finished.";
@@ -34,6 +34,7 @@ function savePatch(runName: string, { kind, branchId }: Branch, patch: string): 
 }
 
 export const solvePresenter: Presenter = {
+  events: ["tool_call", "verify"],
   progress(event) {
     if (!isTrajectoryEvent(event) || (event.type !== "tool_call" && event.type !== "verify")) return undefined;
     const { title, body } = describeEvent(event);

@@ -1,9 +1,9 @@
 import { killWorker } from "../../api/chaos.ts";
 import { InputError } from "../../base/errors.ts";
-import { amount, wholeNumber } from "../../cli/action.ts";
 import { jsonOrText, parseMods } from "../../runtime/mods.ts";
 import { type Branch, isEnded } from "../../store/records.ts";
 import { toJson } from "../../store/wire.ts";
+import { amount, wholeNumber } from "../numbers.ts";
 import { oneLine } from "../output.ts";
 import { Form } from "./form.ts";
 import { facts, heading, note, valueLines } from "./format.ts";

@@ -34,7 +34,6 @@ const Row = memo(
         tone === "plain" ? (
           text
         ) : (
-          // biome-ignore lint/suspicious/noArrayIndexKey: a span is known only by its place
           <Text key={index} {...styleOf(tone)}>
             {text}
           </Text>
@@ -46,7 +45,6 @@ const Row = memo(
 );
 
 export function Rows({ lines, width }: { lines: Line[]; width: number }): ReactNode {
-  // biome-ignore lint/suspicious/noArrayIndexKey: a row is known only by its place
   return lines.map((line, index) => <Row key={index} line={line} width={width} />);
 }
 
