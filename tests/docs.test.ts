@@ -4,8 +4,12 @@ import { execa } from "execa";
 import { globSync } from "tinyglobby";
 import { describe, expect, test } from "vitest";
 import { COMMANDS } from "../src/cli/commands.ts";
+import { readRows } from "../src/tasks/rows.ts";
+import { needsPython } from "./program/support.ts";
 import { CLI, project } from "./support/cli.ts";
 import { tempFolder } from "./support/folders.ts";
+import { modelServer } from "./support/model-server.ts";
+import { sandboxSpec } from "./support/sandboxes.ts";
 
 const ROOT = resolve(import.meta.dirname, "..");
 const PAGES = globSync(["README.md", "docs/*.md", "fixtures/*.md"], { cwd: ROOT }).sort();
@@ -14,8 +18,10 @@ const FENCED = /^```(\w*)\n(.*?)^```/gms;
 const textOf = (page) => readFileSync(resolve(ROOT, page), "utf8");
 const proseOf = (page) => textOf(page).replace(FENCED, "");
 
-const shellLinesOf = (page) =>
-  [...textOf(page).matchAll(FENCED)]
+const sectionOf = (page, title) => textOf(page).split(`\n## ${title}\n`)[1].split("\n## ")[0];
+
+const shellLinesOf = (page, section = "") =>
+  [...(section ? sectionOf(page, section) : textOf(page)).matchAll(FENCED)]
     .filter(([, language]) => language === "sh")
     .flatMap(([, , code]) => code.replaceAll("\\\n", " ").split("\n"));
 
@@ -82,6 +88,11 @@ npx() { "$@"; }
 meta-harness() {
   "$NODE" "$CLI" "$@" || case "$1 $?" in "run 3" | "fork 3") ;; *) echo "FAILED: $*" >&2; exit 1 ;; esac
   [ "$1" = init ] || return 0
+  if [ "$2" = --example ]; then
+    settings=$(grep -v '^budget' "$4/meta-harness.toml")
+    printf '%s\\nbudget = 1\\nlimit = 20\\n' "$settings" > "$4/meta-harness.toml"
+    return
+  fi
   for task in "\${2:-.}"/tasks/*/*; do
     case \${task##*/} in chunk | clamp | binary-search | common-prefix) ;; *) rm -r "$task" ;; esac
   done
@@ -89,12 +100,12 @@ meta-harness() {
   printf 'price = "1,1"\\n%s\\nbudget = 1\\nalpha = 0.3\\n' "$settings" > "\${2:-.}/meta-harness.toml"
 }`;
 
-/** Runs a page's `sh` blocks from top to bottom in one shell. */
-async function follow(page) {
+/** Runs a page's `sh` blocks, or those of one section, from top to bottom in one shell. */
+async function follow(page, { section = "", variables = {} } = {}) {
   const cwd = tempFolder();
   cpSync(join(ROOT, "examples"), join(cwd, "examples"), { recursive: true });
-  const script = [PRELUDE, ...shellLinesOf(page).filter((line) => !CANNOT_RUN.test(line))].join("\n");
-  const env = { NODE: process.execPath, CLI, NODE_EXTRA_CA_CERTS: undefined };
+  const script = [PRELUDE, ...shellLinesOf(page, section).filter((line) => !CANNOT_RUN.test(line))].join("\n");
+  const env = { NODE: process.execPath, CLI, NODE_EXTRA_CA_CERTS: undefined, ...variables };
   const ran = await execa("bash", ["-c", script], { cwd, env, stdin: "ignore", reject: false });
   expect(ran.exitCode, ran.stderr).toBe(0);
   return { ...ran, cwd };
@@ -111,8 +122,28 @@ describe("a reader who follows", () => {
     expect(stdout).toMatch(/waiting.*completed.*All about tides.*A better draft/s);
   });
 
+  test("the first steps gets a verdict on the starter program, and its winner", async (context) => {
+    needsPython(context);
+    sandboxSpec(context, "bubblewrap");
+    const rows = readRows(join(ROOT, "fixtures/examples/classify/tickets.csv")).map(({ row }) => row.input);
+    const source = textOf("fixtures/examples/classify/app/classify.py").replace("one word", "a label");
+    const { baseUrl } = await modelServer(({ messages: [{ content }] }) => {
+      if (content.includes("def classify")) return { text: `Ask for a label.\n\`\`\`\n${source}\`\`\`` };
+      return { text: content.includes("a label") ? rows.find(({ text }) => content.endsWith(text)).category : "Hm." };
+    });
+
+    const { stdout, cwd } = await follow("docs/getting-started.md", {
+      section: "Improve your own program",
+      variables: { ANTHROPIC_BASE_URL: baseUrl, ANTHROPIC_API_KEY: "test-key-0123456789" },
+    });
+
+    expect(stdout).toMatch(/promote: reflect-1 is better/);
+    expect(textOf(join(cwd, "tickets/winner/classify.py"))).toBe(source);
+    expect(textOf(join(cwd, "tickets/app/classify.py"))).toContain("one word");
+  });
+
   test("the first steps goes from an empty folder to a promoted harness", async () => {
-    const { stdout, stderr, cwd } = await follow("docs/getting-started.md");
+    const { stdout, stderr, cwd } = await follow("docs/getting-started.md", { section: "Improve the built-in agent" });
 
     expect(stdout).toMatch(/1 +read-tests +baseline +100.0% +\+50 .*frontier, best, promoted/);
     expect(stdout).toMatch(/Fixture: the model is a stand-in.*promote: read-tests is better.*1:read-tests/s);

@@ -60,3 +60,7 @@ done
 
 prints 'promote|inconclusive' mh loop --budget 1 --run-name scripted
 mh check
+
+echo "-- a search over a program"
+source "$checkout/.ci/searches-program.sh"
+searches_program alone "$PWD/meta-harness"

@@ -18,6 +18,7 @@ export npm_config_script_shell="$root/script-shell" npm_config_prefer_offline=tr
 export npm_config_audit=false npm_config_fund=false npm_config_loglevel=error
 
 source "$checkout/.ci/serves-app.sh"
+source "$checkout/.ci/searches-program.sh"
 
 new_project() {
   cp -r "$checkout/.ci/user-project" "$root/$1"
@@ -31,6 +32,7 @@ use_it() {
   grep -Eq 'promote|inconclusive' loop.log
   "$1" check
   serves_app "$1"
+  searches_program "$1"
   "$checkout/node_modules/.bin/tsc" --strict --module nodenext --target es2023 --skipLibCheck false program.mts
   node program.mjs
 }
@@ -48,7 +50,7 @@ from_tarball() {
 from_git() {
   new_project git
   npm install "git+file://$checkout"
-  use_it node_modules/.bin/meta-harness
+  use_it "$PWD/node_modules/.bin/meta-harness"
   echo "-- the git URL works"
 }
 

@@ -1,6 +1,6 @@
-import { appendFileSync, cpSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, mkdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { CONFIG_FILE } from "../../api/config.ts";
 import { assetPath } from "../../base/assets.ts";
 import { InputError } from "../../base/errors.ts";
@@ -8,35 +8,25 @@ import { readText } from "../../base/text.ts";
 import { shellQuote } from "../../ui/output.ts";
 import { action } from "../action.ts";
 
-const CONFIG = `# Settings are named as flags, and a flag wins. Those at the top serve every command.
-# Keys go in .env, never here.
-
-# "scripted" is a stand-in that knows only the starter tasks. For real work:
-#   model = "anthropic/claude-haiku-4-5"   with ANTHROPIC_API_KEY
-#   model = "openai/MODEL"                 with OPENAI_API_KEY, or base-url = "http://127.0.0.1:8080/v1"
-model = "scripted"
-
-[solve]
-harness = "harness"
-
-[benchmark]
-harness = "harness"
-tasks = "tasks/search"
-
-[loop]
-harness = "harness"
-tasks = "tasks/search"
-# The proposer never sees these. A share such as 0.5 splits them off \`tasks\` instead.
-holdout = "tasks/holdout"
-budget = 3
-# max-cost = 20
-# proposer-model = "anthropic/claude-opus-4-5"
-`;
-
-const COPIES = {
-  harness: ["fixtures", "harness"],
-  "tasks/search": ["fixtures", "tasks", "search"],
-  "tasks/holdout": ["fixtures", "tasks", "holdout"],
+/** For each starter: the paths that it makes, with their sources under `fixtures`, and what to do before `loop`. */
+const EXAMPLES = {
+  agent: {
+    files: {
+      [CONFIG_FILE]: `examples/agent/${CONFIG_FILE}`,
+      harness: "harness",
+      "tasks/search": "tasks/search",
+      "tasks/holdout": "tasks/holdout",
+    },
+    first: undefined,
+  },
+  classify: {
+    files: {
+      [CONFIG_FILE]: `examples/classify/${CONFIG_FILE}`,
+      app: "examples/classify/app",
+      "tickets.csv": "examples/classify/tickets.csv",
+    },
+    first: `It needs a model: put ANTHROPIC_API_KEY in .env, or name another model in ${CONFIG_FILE}.`,
+  },
 };
 const IGNORED = [".meta-harness/", "runs/", ".env"];
 
@@ -47,14 +37,20 @@ function ignore(file: string): void {
 }
 
 export const initCommand = new Command("init")
-  .description("Make a starter project that runs on the scripted model, with no key")
+  .description("Make a starter project")
   .argument("[dir]", "the project's folder", ".")
+  .addOption(
+    new Option("--example <name>", "classify: a Python program and a table; agent: our own agent, with no key")
+      .choices(Object.keys(EXAMPLES))
+      .default("agent"),
+  )
   .action(
-    action(async ({ output }, folder: string) => {
+    action(async ({ output }, folder: string, { example }: { example: keyof typeof EXAMPLES }) => {
+      const { files, first } = EXAMPLES[example];
       if (existsSync(folder) && !statSync(folder).isDirectory()) {
         throw new InputError("not_a_folder", `${folder} is a file. Name a folder.`);
       }
-      const made = [CONFIG_FILE, ...Object.keys(COPIES)];
+      const made = Object.keys(files);
       const taken = made.filter((path) => existsSync(join(folder, path)));
       if (taken.length > 0) {
         throw new InputError(
@@ -63,14 +59,14 @@ export const initCommand = new Command("init")
         );
       }
       mkdirSync(folder, { recursive: true });
-      for (const [path, asset] of Object.entries(COPIES)) {
-        cpSync(assetPath(...asset), join(folder, path), { recursive: true });
+      for (const [path, asset] of Object.entries(files)) {
+        cpSync(assetPath("fixtures", asset), join(folder, path), { recursive: true });
       }
-      writeFileSync(join(folder, CONFIG_FILE), CONFIG);
       ignore(join(folder, ".gitignore"));
 
       output.result({ folder: resolve(folder), created: made }, `Made ${made.join(", ")} in ${resolve(folder)}`);
       const enter = resolve(folder) === process.cwd() ? "" : `cd ${shellQuote(folder)} && `;
+      if (first) output.note(first);
       output.note(`Next: ${enter}${output.command("loop")}`);
     }),
   );
