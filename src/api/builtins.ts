@@ -27,6 +27,12 @@ export const BUILTINS: readonly Builtin[] = [
     version: 1,
     load: async () => (await import("../benchmark/trials.ts")).trials,
   })),
+  {
+    name: "agent-trial",
+    version: 1,
+    keepsOwnFiles: true,
+    load: async () => (await import("../evaluators/program/agent/trial.ts")).agentTrial,
+  },
   { name: "tasks-check", version: 1, load: async () => (await import("../benchmark/check-tasks.ts")).checkTasks },
   { name: "gate", version: 1, load: async () => (await import("../gate/gate.ts")).gate },
   { name: "solve", version: 1, load: async () => (await import("../agent/solve.ts")).solveGraph },

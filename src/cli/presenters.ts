@@ -6,6 +6,7 @@ export const PRESENTERS: Record<string, () => Promise<Presenter>> = {
   benchmark: async () => (await import("./presenters/evaluate.ts")).benchmarkPresenter,
   trial: async () => (await import("./presenters/evaluate.ts")).trialPresenter,
   "harbor-trial": async () => (await import("./presenters/evaluate.ts")).trialPresenter,
+  "agent-trial": async () => (await import("./presenters/evaluate.ts")).trialPresenter,
   "tasks-check": async () => (await import("./presenters/evaluate.ts")).checkPresenter,
   solve: async () => (await import("./presenters/solve.ts")).solvePresenter,
   refine: async () => (await import("./presenters/search.ts")).searchPresenter,

@@ -154,6 +154,8 @@ export interface Evaluator<Settings extends EvaluatorSettings = EvaluatorSetting
   usage: string;
   /** Whether a request that has no `--evaluator` asks for this one all the same. */
   impliedBy?(request: SetupRequest): boolean;
+  /** For a kind that has two ways of running: the evaluator that takes this one's place under these settings. */
+  variantFor?(settings: EvaluatorSettings): Evaluator | undefined;
   /**
    * Checks the request before any work is queued, and throws `InputError`. What it leaves open comes from `base`, the
    * setup of an earlier run with this evaluator.

@@ -22,7 +22,10 @@ function named(name: string): Evaluator {
   throw new InputError("bad_evaluator", `"${name}" is not an evaluator. Give one of: ${choices}.`);
 }
 
-export const evaluatorOf = (setup: Pick<Setup, "evaluator">): Evaluator => named(setup.evaluator.kind);
+export function evaluatorOf({ evaluator: settings }: Pick<Setup, "evaluator">): Evaluator {
+  const evaluator = named(settings.kind);
+  return evaluator.variantFor?.(settings) ?? evaluator;
+}
 
 /** Throws `InputError`. What the request leaves open comes from `base`, an earlier run's setup. */
 export function resolveSetup(request: SetupRequest, context: Preparation, base?: Setup): Promise<Setup> {
@@ -31,8 +34,9 @@ export function resolveSetup(request: SetupRequest, context: Preparation, base?:
   if (implied && chosen && implied !== chosen) {
     throw new InputError("bad_evaluator", `These flags are for the ${implied.kind} evaluator, not ${chosen.kind}.`);
   }
-  const evaluator = chosen ?? implied ?? (base ? evaluatorOf(base) : (EVALUATORS[0] as Evaluator));
-  return evaluator.resolve(request, context, base && evaluatorOf(base) === evaluator ? base : undefined);
+  const earlier = base && named(base.evaluator.kind);
+  const evaluator = chosen ?? implied ?? earlier ?? (EVALUATORS[0] as Evaluator);
+  return evaluator.resolve(request, context, earlier === evaluator ? base : undefined);
 }
 
 export function isForkable(setup: Setup, task: Task): boolean {

@@ -32,7 +32,7 @@ export class ExchangeReader {
   private readonly open = new Map<string, ToolCall[]>();
   private lastTurns: Turn[] = [];
 
-  eventsOf({ api, model, request, result, usage, replayed }: Exchange): TrajectoryEvent[] {
+  eventsOf({ api, model, request, result, usage, replayed, left, http }: Exchange): TrajectoryEvent[] {
     const origin = replayed && { shared: true as const };
     const turns = APIS[api].turnsIn(request);
     const added = this.newAmong(turns);
@@ -53,7 +53,8 @@ export class ExchangeReader {
       role === "assistant" ? { role: "user" as const, content: `[assistant] ${content}` } : { role, content },
     );
     events.push({ type: "model_call", data: { model, input, ...replyFields(result, usage), ...origin } });
-    for (const call of "failure" in result ? [] : result.toolCalls) {
+    const unseen = left && !http.streamed;
+    for (const call of unseen || "failure" in result ? [] : result.toolCalls) {
       this.open.set(call.id, [...(this.open.get(call.id) ?? []), call]);
       events.push({
         type: "tool_call",

@@ -27,6 +27,25 @@ export interface Reuse {
   spent_tokens: number;
 }
 
+/** How a resumed or forked agent took the record of its earlier calls. */
+export interface ReplayReport {
+  recorded: number;
+  replayed: number;
+  /** Of those replayed: the request was not the recorded one, and was answered by its position. */
+  requests_differed: number;
+  /** Requests that the record could not answer, before its end. */
+  went_live: number;
+  /** Changed to match the checkpoint. Null if the agent never came to it. */
+  files_differed: number | null;
+}
+
+export function describeReplay(report: ReplayReport): string {
+  const { recorded, replayed, requests_differed: requests, went_live: live, files_differed: files } = report;
+  const differed =
+    files === null ? `requests ${requests}; no files put in place` : `requests ${requests}, files ${files}`;
+  return `replayed ${replayed} of ${recorded} calls${live > 0 ? `, ${live} went live` : ""}; differed: ${differed}`;
+}
+
 export interface TrialResult extends Pick<Grade, "metrics" | "feedback"> {
   task: string;
   task_hash: string | null;
@@ -59,6 +78,7 @@ export interface TrialResult extends Pick<Grade, "metrics" | "feedback"> {
   /** The model or the evaluator was a fixture, so this is no measurement. */
   fixture: boolean;
   reuse?: Reuse;
+  replay?: ReplayReport;
   /** What the tests printed, and which protected paths had to be put back or removed. */
   grading?: { exit_code: number | null; output: string; put_back: string[] };
 }

@@ -1,9 +1,9 @@
 /** The events that make up a trajectory, whether our agent wrote it or it was imported. */
 export const TRAJECTORY_TYPES = ["model_call", "tool_call", "tool_result", "verify"] as const;
 
-/** What only our own agent can say of an event. */
+/** What only a trial that ran here can say of an event. */
 interface Origin {
-  /** The position in the trial's `effects`: `cutAt` gives the state just before it. */
+  /** How many of the trial's steps come before it: its effects, or a program's model calls. */
   effect?: number;
   /** The hook or subagent that made this call on its own account. Absent for the agent's own moves. */
   by?: string;

@@ -38,12 +38,12 @@ export const forkCommand = new Command("fork")
       const { runId, checkpointId } = await client.checkpoint(checkpoint);
       const blobs = client.blobsFor(runId);
       // Only as typed: a `harness` in the config file names where searches start.
-      if (options.harness !== undefined && forkCommand.getOptionValueSource("harness") === "cli") {
-        const { resolveHarness } = await import("../../search/resolve-harness.ts");
-        const { harness } = (await client.show(checkpointId)).state;
-        const over = typeof harness === "string" ? harness : undefined;
-        mods.harness = await resolveHarness(client, options.harness, blobs, { over });
-      }
+      const harness = forkCommand.getOptionValueSource("harness") === "cli" ? options.harness : undefined;
+      const { prepareFork } = await import("../../api/fork.ts");
+      Object.assign(
+        mods,
+        await prepareFork(client, checkpointId, { harness, blobs, note: (text) => cli.output.note(text) }),
+      );
       cli.output.guardStdout();
       const workflow =
         options.workflow === undefined

@@ -2,9 +2,10 @@ import { causesOf } from "../../benchmark/causes.ts";
 import type { CheckResult } from "../../benchmark/check-tasks.ts";
 import { trialsOf } from "../../benchmark/read.ts";
 import { formatScore, isPassRate, type Score, scoreOf } from "../../benchmark/score.ts";
+import type { BenchmarkInput } from "../../benchmark/settings.ts";
 import { describeOvershoot, type Overshoot, SPEND_OVERSHOOT } from "../../evaluators/outside/spend.ts";
 import type { Event } from "../../store/records.ts";
-import { type Trial, type TrialResult, trialResultIn } from "../../traces/result.ts";
+import { describeReplay, type Trial, type TrialResult, trialResultIn } from "../../traces/result.ts";
 import { count } from "../../ui/figures.ts";
 import { oneLine, table } from "../../ui/output.ts";
 import type { Cli } from "../action.ts";
@@ -22,7 +23,8 @@ function describeTrial(result: Omit<TrialResult, "grading">): string {
     reward === null || crashed || reward === Number(status === "passed") ? "" : ` with ${formatScore(reward)}`;
   const who = agent === "oracle" || agent === "noop" ? ` (${agent})` : tokens > 0 ? `, ${count(tokens)} tokens` : "";
   const why = error ?? (status === "passed" ? undefined : feedback);
-  return `${task}#${trial} ${status}${score}${who}${fixture ? " (fixture)" : ""}${why ? `: ${oneLine(why, 160)}` : ""}`;
+  const replayed = result.replay ? ` [${describeReplay(result.replay)}]` : "";
+  return `${task}#${trial} ${status}${score}${who}${fixture ? " (fixture)" : ""}${why ? `: ${oneLine(why, 160)}` : ""}${replayed}`;
 }
 
 let failuresListed = 0;
@@ -72,7 +74,7 @@ function causeLines(cli: Cli, trials: readonly Trial[], run: string): string[] {
   return lines.length > 0 ? ["", "Why trials did not pass:", ...lines] : [];
 }
 
-function describeScore(score: Score, complete: boolean): string[] {
+function describeScore(score: Score, complete: boolean, hasParent: boolean): string[] {
   const { tokens, cost_usd, model, sandbox, reuse } = score;
   const cost = cost_usd === null ? "cost unknown (the model has no price)" : `$${cost_usd.toFixed(4)}`;
   const metrics = Object.entries(score.metrics).map(([name, value]) => `${oneLine(name, 40)} ${formatScore(value)}`);
@@ -87,6 +89,8 @@ function describeScore(score: Score, complete: boolean): string[] {
       `Shared with the parent: ${count(reuse.shared_steps)} steps, ${count(reuse.shared_tokens)} tokens. ` +
         `Spent: ${count(reuse.spent_steps)} steps, ${count(reuse.spent_tokens)} tokens.`,
     );
+  } else if (hasParent && reuse.spent_steps > 0) {
+    lines.push("Shared with the parent: nothing, so no tokens were saved.");
   }
   if (sandbox) lines.push(`Sandbox ${sandbox}${sandbox.includes("subprocess") ? " (no security boundary)" : ""}.`);
   return [...lines, ...(score.fixture ? [FIXTURE] : [])];
@@ -102,8 +106,9 @@ export const benchmarkPresenter: Presenter = {
     const complete = branch.status === "completed";
     if (trials.length === 0) return { text: "No score yet." };
     const reference = (await client.status(name)).branchId === branch.branchId ? name : branch.branchId;
+    const { parent } = (await client.input(branch.branchId)) as BenchmarkInput;
     const text = [
-      ...describeScore(scoreOf(branch.runId, trials), complete),
+      ...describeScore(scoreOf(branch.runId, trials), complete, parent !== undefined),
       ...causeLines(cli, trials, reference),
     ].join("\n");
     if (!complete) return { text };

@@ -17,11 +17,15 @@ export async function committedBy(branchId: string): Promise<Prefix | undefined>
   return effects?.length ? { effects, workspace } : undefined;
 }
 
-/** Brings a prefix's workspaces into this run. */
-async function taken(prefix: Prefix, fromRun: string): Promise<Prefix> {
+/** Brings the workspaces of another run's steps into this run. */
+export async function copyWorkspaces(steps: readonly { workspace?: string }[], fromRun: string): Promise<void> {
   const { reader, blobs, runId } = hostBranch();
-  const trees = new Set(fromRun === runId ? [] : prefix.effects.flatMap(({ workspace }) => workspace ?? []));
+  const trees = new Set(fromRun === runId ? [] : steps.flatMap(({ workspace }) => workspace ?? []));
   for (const tree of trees) await copyTree(reader.blobsOf(fromRun), blobs, tree);
+}
+
+async function taken(prefix: Prefix, fromRun: string): Promise<Prefix> {
+  await copyWorkspaces(prefix.effects, fromRun);
   return prefix;
 }
 

@@ -1,7 +1,9 @@
 import { type Effect, tokensOf, usageOf } from "../../agent/state.ts";
 import type { TrialResult } from "../../traces/result.ts";
 
-export function spendOf(effects: readonly Effect[]): Pick<TrialResult, "tokens" | "cost_usd" | "reuse"> {
+export function spendOf(
+  effects: readonly Partial<Pick<Effect, "kind" | "usage" | "shared">>[],
+): Pick<TrialResult, "tokens" | "cost_usd" | "reuse"> {
   const steps = effects.filter((effect) => effect.kind !== "derived");
   const shared = steps.filter((effect) => effect.shared);
   const usage = usageOf(effects);

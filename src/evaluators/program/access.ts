@@ -6,7 +6,14 @@ import type { ModelSpec } from "../../model/spec.ts";
 import { isWithin, realPaths } from "../../sandbox/mounts.ts";
 import type { Access } from "../../sandbox/sandbox.ts";
 import { scratchRoot } from "../../sandbox/scratch.ts";
-import { NO_MODEL, type Preparation, type SetupRequest } from "../evaluator.ts";
+import {
+  type Conditions,
+  type HarnessLayout,
+  NO_MODEL,
+  type Preparation,
+  type Setup,
+  type SetupRequest,
+} from "../evaluator.ts";
 
 /** A project's own files, in the folder where a run starts. */
 const OF_THE_PROJECT = ["meta-harness.toml", "runs", ".meta-harness", ".env"];
@@ -34,12 +41,23 @@ export function privatePaths({ tasks, holdout }: SetupRequest, { database }: Pre
 }
 
 /** Installed packages are mounted, not stored. */
-export function packagesIn(home: string): string[] {
+function packagesIn(home: string): string[] {
   const names = statSync(home, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(home) : [];
   const isEnvironment = (name: string): boolean =>
     ["pyvenv.cfg", "conda-meta"].some((mark) => existsSync(join(home, name, mark)));
   return names.filter((name) => name === "node_modules" || isEnvironment(name)).map((name) => join(home, name));
 }
+
+export const layoutOf = ({ evaluator: { home, hidden } }: { evaluator: Grants }): HarnessLayout => ({
+  defaultPath: home,
+  leftOut: [...hidden, ...packagesIn(home)],
+});
+
+export const conditionsOf = ({ sandbox }: Pick<Setup, "sandbox">): Conditions => ({
+  sandbox: sandbox.mode,
+  fixture: false,
+  isolated: sandbox.mode !== "subprocess",
+});
 
 export function grantsOf(request: SetupRequest, earlier?: Grants): Pick<Grants, "mounts" | "env" | "allowModels"> {
   const either = (given: readonly string[] | undefined, before: string[] = []): string[] =>

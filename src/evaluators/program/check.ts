@@ -17,12 +17,17 @@ const ROWS_TRIED = 3;
 const TRY_SECONDS = 10;
 
 /** Ends a try at the first request that the gateway would have sent on. */
-class ModelCalled extends Error {}
+export class ModelCalled extends Error {}
 
-const refuse = (): never => {
+export const refuse = (): never => {
   throw new ModelCalled();
 };
-const NO_RUN: ModelHost = { reserve: refuse, pause: refuse, progress() {}, signal: new AbortController().signal };
+export const NO_RUN: ModelHost = {
+  reserve: refuse,
+  pause: refuse,
+  progress() {},
+  signal: new AbortController().signal,
+};
 
 interface Try {
   /** The import went through, or got as far as calling the model. */
@@ -66,7 +71,7 @@ async function wantsModel(blobs: BlobReader, harness: string, setup: ProgramSetu
   return row ? !tried.outcome || tried.refused !== undefined : tried.loads;
 }
 
-const NEEDS_MODEL = "The program calls a model. Name it with --model openai/ID or --model anthropic/ID.";
+export const NEEDS_MODEL = "The program calls a model. Name it with --model openai/ID or --model anthropic/ID.";
 
 export async function loadProblem(blobs: BlobReader, harness: string, setup: ProgramSetup): Promise<string | null> {
   if (harness === EMPTY_TREE) return "It holds no file.";

@@ -4,6 +4,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve } from "node:pat
 import { InputError } from "../../base/errors.ts";
 import { isFixtureModel, type ModelSpec, resolveModel } from "../../model/spec.ts";
 import { checkSandbox, resolveSandbox } from "../../sandbox/open.ts";
+import type { SandboxSpec } from "../../sandbox/sandbox.ts";
 import { columnsOf, listColumns, readRows } from "../../tasks/rows.ts";
 import { NO_MODEL, type Preparation, type Setup, type SetupRequest } from "../evaluator.ts";
 import { parseScorer } from "../scorers/index.ts";
@@ -32,7 +33,7 @@ const bad = (message: string): InputError => new InputError("bad_program", messa
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 
 /** The file may be named from the harness's folder, or from the current one. */
-function locate(text: string, harness: string | undefined): Pick<ProgramSettings, "program" | "home"> {
+export function locate(text: string, harness: string | undefined): Pick<ProgramSettings, "program" | "home"> {
   const folder = harness === undefined || !existsSync(harness) ? undefined : resolve(harness);
   const root = folder && (isFile(folder) ? dirname(folder) : folder);
   const command = /^\s*command:(.*)$/is.exec(text)?.[1]?.trim();
@@ -52,7 +53,7 @@ function locate(text: string, harness: string | undefined): Pick<ProgramSettings
   return { program: { file: inside, name }, home: root ?? dirname(path) };
 }
 
-async function modelOf(request: SetupRequest, base?: ProgramSetup): Promise<ModelSpec> {
+export async function modelOf(request: SetupRequest, base?: Setup): Promise<ModelSpec> {
   if (request.model === undefined || request.model === NO_MODEL) return base?.model ?? { id: NO_MODEL };
   if (isFixtureModel({ id: request.model })) {
     const remedy = "Give --model anthropic/ID or openai/ID, or no model if the program calls none.";
@@ -89,6 +90,21 @@ async function scorerSettings(request: SetupRequest, expected: string[], model: 
   return { ...own, name: scorer.name };
 }
 
+/** Also checks what the sandbox is to be given, and for how long. */
+export async function sandboxOf(
+  request: SetupRequest,
+  { grants, model, base }: { grants: Grants; model: ModelSpec; base: Setup | undefined },
+): Promise<SandboxSpec> {
+  checkGrants(grants, { model, detach: request.detach });
+  if (request.trialTimeout === 0) throw bad("--trial-timeout must be more than 0 seconds.");
+  const network = request.network ?? base?.sandbox.network;
+  const asked = { mode: request.sandbox, image: request.image };
+  const chosen = base && !asked.mode && !asked.image ? base.sandbox : await resolveSandbox(asked);
+  const sandbox = { ...chosen, ...(network !== undefined && { network }) };
+  if (!request.detach) await checkSandbox(sandbox);
+  return sandbox;
+}
+
 export async function resolveProgram(
   request: SetupRequest,
   context: Preparation,
@@ -112,14 +128,7 @@ export async function resolveProgram(
   }
   const hidden = [...new Set([...privatePaths(request, context), ...(scorer.paths ?? []), ...(earlier?.hidden ?? [])])];
   const grants = { ...grantsOf(request, earlier), project: process.cwd(), home, hidden };
-  checkGrants(grants, { model, detach: request.detach });
-
-  const network = request.network ?? base?.sandbox.network;
-  const asked = { mode: request.sandbox, image: request.image };
-  const chosen = base && !asked.mode && !asked.image ? base.sandbox : await resolveSandbox(asked);
-  const sandbox = { ...chosen, ...(network !== undefined && { network }) };
-  if (!request.detach) await checkSandbox(sandbox);
-  if (request.trialTimeout === 0) throw bad("--trial-timeout must be more than 0 seconds.");
+  const sandbox = await sandboxOf(request, { grants, model, base });
   const timeoutSeconds = request.trialTimeout ?? earlier?.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
   return { evaluator: { kind: "program", program, expected, scorer, timeoutSeconds, ...grants }, model, sandbox };
 }

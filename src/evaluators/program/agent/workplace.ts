@@ -1,0 +1,56 @@
+// Where an agent's command runs: in a sandbox on a copy of the task's files, or in a Harbor task's container.
+import { withoutSecrets } from "../../../base/secrets.ts";
+import type { ServedTrial } from "../../../model/gateway/gateway.ts";
+import { Transcript } from "../../../sandbox/excerpt.ts";
+import type { StartOptions } from "../../../sandbox/sandbox.ts";
+import type { Blobs } from "../../../store/blobs.ts";
+import { openProgramBox, type ProgramBox } from "../box.ts";
+import { exitFailure, KEPT_LOG_BYTES } from "../function.ts";
+import { type AgentFiles, openAgentFiles } from "./files.ts";
+import type { AgentJob } from "./record.ts";
+
+export interface Workplace {
+  box: ProgramBox;
+  /** Absent in a container, whose files no snapshot holds. */
+  files?: AgentFiles;
+  /** What the task gives its agent. */
+  start?: StartOptions;
+  close(): Promise<void>;
+}
+
+/** How the command ended. */
+export interface Exit {
+  stop: "submitted" | "time_limit" | "harness_error";
+  error: string | null;
+  /** The start and end of what it printed. */
+  log: string;
+}
+
+export async function openWorkspace(blobs: Blobs, job: AgentJob): Promise<Workplace> {
+  const files = await openAgentFiles(blobs, job.workspace as string);
+  try {
+    const box = await openProgramBox(blobs, job.harness, job, files.folder);
+    return { box, files, close: () => box.close().finally(files.remove) };
+  } catch (error) {
+    await files.remove();
+    throw error;
+  }
+}
+
+/** Inside `box.serve`. */
+export async function runCommand({ box, start }: Workplace, job: AgentJob, trial: ServedTrial): Promise<Exit> {
+  const limit = trial.countdown(job.timeLimitMs);
+  const signal = AbortSignal.any([limit, trial.signal]);
+  const options = { ...start, env: { ...start?.env, ...box.env }, signal };
+  const process = box.sandbox.start(job.evaluator.program.command, options);
+  const printed = new Transcript(KEPT_LOG_BYTES).stdout;
+  const drained = [process.stdout, process.stderr].map(
+    (stream) => new Promise((resolve) => stream.on("data", (chunk) => printed.write(chunk)).once("end", resolve)),
+  );
+  process.stdin.end(job.instruction);
+  const [ending] = await Promise.all([process.ended, ...drained]);
+  const log = withoutSecrets(printed.end());
+  if (limit.aborted) return { stop: "time_limit", error: `It was stopped after ${job.timeLimitMs / 1000} s.`, log };
+  if (ending.exitCode !== 0) return { stop: "harness_error", error: exitFailure(ending, log).error, log };
+  return { stop: "submitted", error: null, log };
+}
