@@ -32,6 +32,8 @@ export interface BenchmarkInput {
   parent?: string;
   /** A completed benchmark of the same harness. Its trials count in this one's result, before those of `tasks`. */
   continues?: string;
+  /** A harness that the evaluator could score. While it still can, unscored trials are no outage to wait for. */
+  control?: string;
   /** The harness meets only as many tasks as this race needs. `entrants` is the blob of their list. */
   race?: Omit<Race, "entrants"> & { entrants: string };
   /** Draws on the part of the spend cap that was set aside. */

@@ -104,6 +104,7 @@ async function runStage(input: GateInput, number: number, tasks: Task[], before?
       harness: input[side].harness,
       parent,
       continues: before?.[side],
+      control: side === "candidate" ? input.incumbent.harness : undefined,
       fromSetAside: true,
     });
   // Never from a parent: the trials that made a harness the incumbent were chosen for their luck.

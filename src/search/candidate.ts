@@ -84,7 +84,7 @@ export const deltaText = (delta: number, score: CandidateScore): string =>
   isPassRate(score) ? `${signedPoints(delta)} points` : `${delta > 0 ? "+" : ""}${formatScore(delta)}`;
 
 export const describeScore = (score: CandidateScore): string =>
-  `${scoreText(score)} (${isPassRate(score) ? `${score.passed} of ${plural(score.passed + score.failed, "trial")}` : `the mean of ${plural(score.tasks.length, "task")}`}${score.partial ? "; a partial score" : ""})`;
+  `${scoreText(score)} (${isPassRate(score) ? `${score.passed} of ${plural(trialCount(score), "trial")}` : `the mean of ${plural(score.tasks.length, "task")}`}${score.partial ? "; a partial score" : ""})`;
 
 export type Outcome = "baseline" | "improved" | "no_improvement" | "stopped" | "failed";
 

@@ -182,7 +182,14 @@ const benchmark: Step = async (own, state, settings) => {
     const parent = known.find((one) => one.name === parentName)?.score;
     const reusable = parent?.model === state.model ? parent.branch_id : null;
     const race = entrants && { race: { entrants, name, parent: parentName, thrifty: isThrifty(state) } };
-    return { key: `${iteration}:${name}`, iteration, harness, parent: reusable ?? undefined, ...race };
+    return {
+      key: `${iteration}:${name}`,
+      iteration,
+      harness,
+      parent: reusable ?? undefined,
+      control: state.harness,
+      ...race,
+    };
   });
   const scores = await benchmarkAll(jobs, settings);
   const changes = open.map(({ name }, at): [string, Partial<Candidate>] => [
@@ -271,7 +278,10 @@ export const finishLeader: SearchNode = async (state, settings) => {
   const { name, iteration, harness, score: partial } = leader;
   const met = new Set(partial.tasks.map(({ id }) => id));
   const rest = { continues: partial.branch_id as string, tasks: settings.tasks.filter(({ id }) => !met.has(id)) };
-  const [score] = await benchmarkAll([{ key: `finish:${name}`, iteration, harness, ...rest }], settings);
+  const [score] = await benchmarkAll(
+    [{ key: `finish:${name}`, iteration, harness, control: state.harness, ...rest }],
+    settings,
+  );
   const finished = score ? { ...leader, score } : { ...leader, score: null, problem: "Its benchmark was cancelled." };
   const candidates = state.candidates.map((one) => (one.name === name ? finished : one));
   return {

@@ -4,7 +4,9 @@ import { InputError, MetaHarnessError } from "../base/errors.ts";
 import { hashOf } from "../base/hash.ts";
 import { stringifyJson } from "../base/json.ts";
 import { readBenchmark } from "../benchmark/read.ts";
+import { mean, onEqualTerms, type Score, tidy } from "../benchmark/score.ts";
 import { BENCHMARK, type BenchmarkInput, type BenchmarkResult } from "../benchmark/settings.ts";
+import { evaluatorOf } from "../evaluators/index.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import type { Blobs } from "../store/blobs.ts";
@@ -41,6 +43,13 @@ export const asTrace = (events: readonly Event[]): string =>
 function traceFile({ task, trial, status }: Trial): string {
   const plain = asFileName(task);
   return `${plain === task ? task : `${plain}-${hashOf(task).slice(0, 6)}`}-trial-${trial}.${status}.jsonl`;
+}
+
+/** A candidate's figures count an unscored trial as its ranking does, or breaking the evaluator would look like a gain. */
+function withUnscored(score: Omit<Score, "run_id" | "harness">): Pick<CandidateScore, "score" | "accuracy"> {
+  const { passed, failed, unscored } = score;
+  const byTask = onEqualTerms([score]).flatMap((own) => [...own.values()]);
+  return { score: tidy(mean(byTask)), accuracy: passed / (passed + failed + unscored) };
 }
 
 /** Stores the raw traces of a completed benchmark, of any run, and its trials with the lowest score first. */
@@ -95,6 +104,7 @@ async function candidateScore(
   }
   return {
     ...score,
+    ...(score.unscored > 0 && withUnscored(score)),
     model: evaluation.model.id,
     partial: score.tasks.length < tasks.length,
     stopped: score.stopped === true,
@@ -105,7 +115,7 @@ async function candidateScore(
   };
 }
 
-export interface Job extends Pick<BenchmarkInput, "parent" | "continues" | "race"> {
+export interface Job extends Pick<BenchmarkInput, "parent" | "continues" | "race" | "control"> {
   key: string;
   name?: string;
   iteration: number;
@@ -153,7 +163,7 @@ function traitsOf(harness: string | null, { evaluation, tasks }: Subject): Recor
     model: evaluation.model.id,
     // A stored copy has lost the keys that were undefined.
     evaluator: JSON.parse(JSON.stringify(evaluation.evaluator)),
-    sandbox: evaluation.sandbox.mode,
+    sandbox: evaluatorOf(evaluation).conditions(evaluation).sandbox,
     trials: evaluation.trials,
   };
 }
