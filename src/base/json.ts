@@ -15,13 +15,21 @@ const MISTAKE = new RegExp(
 
 const isUnsafeInteger = (token: string): boolean => /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token));
 
+const MAY_HOLD_UNSAFE = /(?<![\d."])\d{16}/;
+
+/** JSON or JSON Lines with each integer past 2^53 as a string, after `mark`, so that its digits survive parsing. */
+export function quoteUnsafeIntegers(text: string, mark = ""): string {
+  if (!MAY_HOLD_UNSAFE.test(text)) return text;
+  return text.replace(STRING_OR_NUMBER, (token) => (isUnsafeInteger(token) ? `"${mark}${token}"` : token));
+}
+
 /** `JSON.parse`, with bigints for integers past 2^53. Throws its `SyntaxError`. */
 export function parseExactJson(text: string): unknown {
   const value = JSON.parse(text);
-  if (!/(?<![\d."])\d{16}/.test(text)) return value;
+  if (!MAY_HOLD_UNSAFE.test(text)) return value;
   // Node 20 does not show a reviver the digits, so they pass through it as marked strings.
   const mark = randomUUID();
-  const marked = text.replace(STRING_OR_NUMBER, (token) => (isUnsafeInteger(token) ? `"${mark}${token}"` : token));
+  const marked = quoteUnsafeIntegers(text, mark);
   if (marked.length === text.length) return value;
   return JSON.parse(marked, (_, held) =>
     typeof held === "string" && held.startsWith(mark) ? BigInt(held.slice(mark.length)) : held,

@@ -50,11 +50,15 @@ function readBytes(path: string): Buffer {
 /** Reads a file as `decodeText` does. One whose name ends in `.gz` is unpacked first. */
 export const readText = (path: string): string => decodeText(readBytes(path), path);
 
-/** As `readText`, and also a spreadsheet's "Unicode text", whose byte order mark declares it to be UTF-16. */
-export function readSpreadsheetText(path: string): string {
-  const bytes = readBytes(path);
-  return decodeText(bytes[0] === 0xff && bytes[1] === 0xfe ? Buffer.from(bytes.toString("utf16le")) : bytes, path);
-}
+/** A spreadsheet's "Unicode text" and PowerShell's `>` declare UTF-16 by a byte order mark. */
+const asUtf8 = (bytes: Buffer): Buffer =>
+  bytes[0] === 0xff && bytes[1] === 0xfe ? Buffer.from(bytes.toString("utf16le")) : bytes;
+
+/** As `readText`, and also declared UTF-16. */
+export const readSpreadsheetText = (path: string): string => decodeText(asUtf8(readBytes(path)), path);
+
+/** For text that must not stop the work, such as captured output: bytes that make no character become U+FFFD. */
+export const decodeLoosely = (bytes: Buffer): string => new TextDecoder().decode(asUtf8(bytes)).replace(/\r\n?/g, "\n");
 
 /** Names a character that word processors and web pages put in place of a plain one, and that looks like it. */
 export function lookalike(character: string): string | undefined {

@@ -36,7 +36,11 @@ const prose = z
 
 const Entry = z.object(
   {
-    name: z.string("must be text").transform(asFileName).pipe(z.string().min(1, "must hold a letter or a digit")),
+    name: z
+      .string("must be text")
+      .trim()
+      .transform(asFileName)
+      .pipe(z.string().min(1, "must hold a letter or a digit")),
     path: z.string("must be text").nullish(),
     file: z.string("must be text").nullish(),
     parent: z.string("must be text").nullish(),

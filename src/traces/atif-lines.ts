@@ -1,7 +1,7 @@
 // ATIF as JSON Lines, read into the shape of version 1: the records of the 2.0 draft, a whole version 1 trajectory on each
 // line, or a line that opens a trajectory and then a line for each step.
 import { z } from "zod";
-import { isRecord, parseJsonRecords } from "../base/json.ts";
+import { isRecord, parseJson, parseJsonRecords } from "../base/json.ts";
 import { amount, OURS, optional } from "./atif-shape.ts";
 import { exitCodeIn } from "./exit-code.ts";
 import { shaped } from "./trace-file.ts";
@@ -130,7 +130,7 @@ export function isAtifLines(text: string): boolean {
 
 /** The trajectories of an ATIF file of either kind, not yet checked. */
 export function trajectoriesIn(text: string): unknown[] {
-  if (!/\}\s*\n\s*\{/.test(text) || !isAtifLines(text)) return [JSON.parse(text)];
+  if (!/\}\s*\n\s*\{/.test(text) || !isAtifLines(text)) return [parseJson(text, "its text")];
   const lines = parseJsonRecords(text, "its text").map(({ value }) => value);
   return lines[0]?.type === "meta" ? fromRecords(lines) : fromSteps(lines);
 }

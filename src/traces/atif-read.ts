@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { parseJson } from "../base/json.ts";
 import { trajectoriesIn } from "./atif-lines.ts";
 import { type Atif, type AtifStep, atifShape, OURS } from "./atif-shape.ts";
 import { exitCodeIn } from "./exit-code.ts";
@@ -50,7 +51,7 @@ class AtifReader {
     const path = resolve(dirname(from), reference);
     try {
       if (this.files.has(realpathSync(path))) return undefined;
-      const part = shaped(atifShape, JSON.parse(readTraceWithin(this.folder, path)));
+      const part = shaped(atifShape, parseJson(readTraceWithin(this.folder, path), "its text"));
       this.files.add(realpathSync(path));
       return [part, path];
     } catch (error) {

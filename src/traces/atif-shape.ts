@@ -1,6 +1,6 @@
 // Harbor's Agent Trajectory Interchange Format. Real files break its own rules, so only what is used is demanded.
 import { z } from "zod";
-import { isRecord } from "../base/json.ts";
+import { isRecord, quoteUnsafeIntegers } from "../base/json.ts";
 
 /** The key under which our own exports keep, in an `extra`, what ATIF has no field for. */
 export const OURS = "meta_harness";
@@ -8,7 +8,12 @@ export const OURS = "meta_harness";
 /** A field that is left out if it does not fit. */
 export const optional = <Shape extends z.ZodType>(shape: Shape) => shape.optional().catch(undefined);
 
-export const amount = optional(z.number().nonnegative());
+const quotedNumber = z
+  .string()
+  .regex(/^\d+(\.\d+)?$/)
+  .transform(Number);
+
+export const amount = optional(z.union([z.number().nonnegative(), quotedNumber]));
 
 const part = z.object({
   type: z.string(),
@@ -30,7 +35,7 @@ function argumentsOf(given: unknown): unknown {
   const wrapped =
     isRecord(given) && Object.keys(given).length === 1 ? (given.raw ?? given.raw_arguments ?? given.arguments) : given;
   try {
-    const parsed = typeof wrapped === "string" ? JSON.parse(wrapped) : undefined;
+    const parsed = typeof wrapped === "string" ? JSON.parse(quoteUnsafeIntegers(wrapped)) : undefined;
     return isRecord(parsed) ? parsed : given;
   } catch {
     return given;

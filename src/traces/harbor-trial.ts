@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
+import { parseJson } from "../base/json.ts";
 import { readTrajectories } from "./atif-read.ts";
 import { type HarborResult, harborResultShape, harborVerdict } from "./harbor-verdict.ts";
 import { knownSum, readTraceWithin, shaped, type Trace, whyUnreadable } from "./trace-file.ts";
@@ -90,7 +91,7 @@ function readLogs(folder: string, steps: readonly string[], passed: boolean | un
 export function readHarborTrial(folder: string): Trace {
   let result: HarborResult;
   try {
-    result = shaped(harborResultShape, JSON.parse(readTraceWithin(folder, join(folder, "result.json"))));
+    result = shaped(harborResultShape, parseJson(readTraceWithin(folder, join(folder, "result.json")), "its text"));
   } catch (cause) {
     const logs = readLogs(folder, [], undefined);
     const error = `The trial's result.json cannot be used: ${whyUnreadable(cause)}.`;

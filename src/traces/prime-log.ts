@@ -1,5 +1,6 @@
 // The session logs of Prime Agent, and of the pi agent that it grew from.
 import { z } from "zod";
+import { parseJson } from "../base/json.ts";
 import { amount, optional } from "./atif-shape.ts";
 import { knownSum, readTraceText, shaped, type Trace, usageOf, whyUnreadable } from "./trace-file.ts";
 import type { ModelCallData, TrajectoryEvent } from "./trajectory.ts";
@@ -134,7 +135,7 @@ export function readPrimeLog(path: string): Trace {
   const entries: Entry[] = [];
   for (const [at, line] of readTraceText(path).split("\n").entries()) {
     try {
-      if (line.trim() !== "") entries.push(shaped(entry, JSON.parse(line)));
+      if (line.trim() !== "") entries.push(shaped(entry, parseJson(line, "its text")));
     } catch (error) {
       if (entries.length === 0) break;
       warnings.push(`Line ${at + 1} is left out: ${whyUnreadable(error)}`);

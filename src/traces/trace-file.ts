@@ -2,6 +2,8 @@ import { readFileSync, realpathSync, statSync } from "node:fs";
 import { sep } from "node:path";
 import type { z } from "zod";
 import { messageOf } from "../base/errors.ts";
+import { quoteUnsafeIntegers } from "../base/json.ts";
+import { decodeLoosely, decodeText } from "../base/text.ts";
 import type { TrialResult } from "./result.ts";
 import type { TrajectoryEvent } from "./trajectory.ts";
 
@@ -17,11 +19,21 @@ export interface Trace {
   warnings: string[];
 }
 
+/** An agent that was killed may have left half a character at the end of its log. */
+function withoutCutEnd(bytes: Buffer): Buffer {
+  const cut = /[\xc2-\xf4][\x80-\xbf]*$/.exec(bytes.subarray(-3).toString("latin1"))?.[0];
+  return cut ? bytes.subarray(0, -cut.length) : bytes;
+}
+
+/** A `.txt` file is captured output, which may hold any bytes. The others are JSON, whose long ids are kept as text. */
 export function readTraceText(path: string): string {
   const stats = statSync(path);
   if (!stats.isFile()) throw new Error("it is not a plain file");
   if (stats.size > MAX_TRACE_MIB * 2 ** 20) throw new Error(`it is larger than ${MAX_TRACE_MIB} MiB`);
-  return new TextDecoder().decode(readFileSync(path));
+  const bytes = readFileSync(path);
+  return path.endsWith(".txt")
+    ? decodeLoosely(bytes)
+    : quoteUnsafeIntegers(decodeText(withoutCutEnd(bytes), "the file"));
 }
 
 /** An agent can write to its log folder, so a link or a reference there must not lead to the host's other files. */

@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { withoutSecrets } from "../base/secrets.ts";
+import { decodeLoosely } from "../base/text.ts";
 
 const rulesOf = (text: string): Ignore => ignore({ ignorecase: false, allowRelativePaths: true }).add(text);
 const named = (names: string): Ignore => rulesOf(names.split(/\s+/).join("\n"));
@@ -32,7 +33,7 @@ const MAX_BYTES = 64 * 1024;
 export function smallText(path: string, maxBytes = MAX_BYTES): string {
   try {
     const stat = statSync(path);
-    return stat.isFile() && stat.size <= maxBytes ? new TextDecoder().decode(readFileSync(path)) : "";
+    return stat.isFile() && stat.size <= maxBytes ? decodeLoosely(readFileSync(path)) : "";
   } catch {
     return "";
   }

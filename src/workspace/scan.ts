@@ -1,5 +1,6 @@
 // The first half of a snapshot: one `stat` of every path, which marks what has to be read.
 import ignore, { type Ignore } from "ignore";
+import { decodeLoosely } from "../base/text.ts";
 import type { Disk, DiskStat } from "./disk.ts";
 import type { Entry, Written } from "./format.ts";
 import { IGNORE_FILE, MAX_PATH_BYTES, SizeCheck } from "./limits.ts";
@@ -98,7 +99,7 @@ export class Scanner {
     const stat = this.disk.stat(path);
     const readable = stat && kindOf(stat) === "file" && stat.mode & 0o400;
     const pieces = readable ? [...this.disk.read(path, Math.min(stat.size, MAX_RULES_BYTES), MAX_RULES_BYTES)] : [];
-    const text = [...this.patterns, new TextDecoder().decode(Buffer.concat(pieces))].join("\n");
+    const text = [...this.patterns, decodeLoosely(Buffer.concat(pieces))].join("\n");
     if (text === this.rulesText) return;
     this.rulesText = text;
     this.rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(text);

@@ -1,5 +1,7 @@
-import { realpathSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { InputError } from "../base/errors.ts";
+import { readText } from "../base/text.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { credentialsIn } from "./credentials.ts";
 import { type Disk, pause, realDisk } from "./disk.ts";
@@ -120,6 +122,9 @@ export async function snapshotFolder(blobs: Blobs, folder: string, options: Snap
     const reason = reasons[(cause as NodeJS.ErrnoException).code ?? ""] ?? "cannot be read";
     throw new InputError("bad_folder", `The folder ${folder} ${reason}.`, { cause });
   }
+  const ownRules = join(root, IGNORE_FILE);
+  // Refused here if it is not text: a rule that was misread would let in what the user meant to keep out.
+  if (disk === realDisk && statSync(ownRules, { throwIfNoEntry: false })?.isFile()) readText(ownRules);
   const rules = { ignore: [DATABASE_FOLDER, ...ignore], plainModes };
   const isCredential = disk === realDisk ? credentialsIn(root) : undefined;
   const snapshotter = new Snapshotter(blobs, disk, new Seen("", root), rules, isCredential);

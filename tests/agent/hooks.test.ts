@@ -23,7 +23,7 @@ test.for([
   [
     "damaged entries",
     { "harness.ts": "export default {};", "harness_state.json": "{" },
-    /harness_state\.json is not valid/,
+    /harness_state\.json.* not valid/,
   ],
 ])("a harness with %s does not load, and the reason is named", async ([, files, reason]) => {
   expect(await checkHarness(blobs, await buildTree(blobs, files))).toMatch(reason);

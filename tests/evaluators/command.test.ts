@@ -150,13 +150,20 @@ test("a cap that the evaluator reports nothing against makes the run wait", asyn
 });
 
 test("the evaluator gets the model's key but not the database, and the key does not reach a trace", async () => {
-  const env = { OPENAI_API_KEY: "sk-made-up-for-this-test", META_HARNESS_TOKEN: "made-up-token" };
-  const { json } = scripted({ a: `echo "key=$OPENAI_API_KEY token=$META_HARNESS_TOKEN." >&2; ${PASS}` }, { env });
+  const env = {
+    OPENAI_API_KEY: "sk-made-up-for-this-test",
+    META_HARNESS_TOKEN: "made-up-token",
+    DATABASE_URL: "postgres://app:made-up-1@db/app",
+  };
+  const { json } = scripted(
+    { a: `echo "key=$OPENAI_API_KEY token=$META_HARNESS_TOKEN. $DATABASE_URL" >&2; ${PASS}` },
+    { env },
+  );
 
   await json("benchmark", "--run-name", "b");
 
   const verify = (await json("events", "b")).find(({ type }) => type === "verify");
-  expect(verify.data.output).toBe("key=[OPENAI_API_KEY] token=.\n");
+  expect(verify.data.output).toBe("key=[OPENAI_API_KEY] token=. postgres://app:[DATABASE_URL]@db/app\n");
 });
 
 test("a task file with a BOM, CRLF and blank lines gives the same tasks, and a repeated id is refused by name", async () => {

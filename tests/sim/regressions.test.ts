@@ -3,9 +3,11 @@ import { expect, test } from "vitest";
 import { check } from "../../src/runtime/client/check.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
+import { queueTurn } from "../../src/sim/world/threads.ts";
+import { cancel } from "../../src/store/operations/control.ts";
 import { Unavailable } from "../../src/store/store.ts";
 import { STORES } from "../support/databases.ts";
-import { runtime } from "../support/runtime.ts";
+import { realRandom, runtime } from "../support/runtime.ts";
 
 test.for(STORES)("a start whose reply was lost does not bring back its pruned run, on %s", async (store, context) => {
   const { client, start } = await runtime(context, store, { job: defineWorkflow(() => "done") });
@@ -21,6 +23,42 @@ test.for(STORES)("a start whose reply was lost does not bring back its pruned ru
 
   await expect(start("job", null, { runName: "once" })).rejects.toThrow("has since ended and been pruned");
   expect(await client.runs()).toEqual([]);
+});
+
+test.for(STORES)("a run's cancel that meets its resume still ends its children, on %s", async (store, context) => {
+  const parent = defineWorkflow(async (_, ctx) => {
+    await ctx.spawn("child", "child", null);
+    throw new Error("It fails.");
+  });
+  const child = defineWorkflow((_, ctx) => ctx.ask("never"));
+  const { client, run } = await runtime(context, store, { parent, child });
+  const { runId, branchId } = await run("parent");
+  await client.resume(branchId);
+
+  // As a caller who looked the run up before the resume.
+  await client.store.write(cancel, runId, branchId, true);
+
+  expect((await client.branches(runId)).map(({ status }) => status)).toEqual(["failed", "cancelled", "cancelled"]);
+});
+
+test.for(STORES)("a rollback forgets a served turn that `resume` began, on %s", async (store, context) => {
+  let isBroken = true;
+  const job = defineWorkflow(async (_, ctx) => {
+    if (isBroken) throw new Error("It fails.");
+    await ctx.step("unwanted", () => 1);
+    await ctx.ask("never");
+  });
+  const { client, drive } = await runtime(context, store, { job });
+  const world = { ids: realRandom, builtins: [{ name: "job", version: 1 }], turns: { strategies: new Map() } };
+  const request = { runName: "thread", workflow: "job", input: null };
+  const failed = await drive({ branchId: await queueTurn(world, client, request, "enqueue", client.draft()) });
+  isBroken = false;
+  const resumed = await drive(client.resume(failed.branchId));
+
+  const next = await client.status(await queueTurn(world, client, request, "rollback"));
+
+  expect(resumed.headCheckpointId).not.toBe(failed.headCheckpointId);
+  expect(next.headCheckpointId).toBe(failed.headCheckpointId);
 });
 
 const REQUESTS = {

@@ -2,7 +2,9 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Readable } from "node:stream";
+import { PassThrough, Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { gunzipSync } from "node:zlib";
 import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -11,9 +13,12 @@ import { currentBranch, hostBranch } from "../../src/runtime/branch-context.ts";
 import { check } from "../../src/runtime/client/check.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
+import { contentOf, readBlobs } from "../../src/store/operations/blobs.ts";
 import { countRuns, listRuns } from "../../src/store/operations/look.ts";
 import { IN_FLIGHT_MS } from "../../src/store/operations/spend.ts";
+import { TABLES } from "../../src/store/schema.ts";
 import { SEALED_COLUMNS, seal, unseal } from "../../src/store/values/seal.ts";
+import { buildTree, readTreeFile } from "../../src/workspace/tree.ts";
 import { eventually, project } from "../support/cli.ts";
 import { STORES } from "../support/databases.ts";
 import { clientFor, gate, runtime } from "../support/runtime.ts";
@@ -68,6 +73,65 @@ describe.for(STORES)("on %s", (store) => {
     await executeOn(client)(`UPDATE ${table} SET ${column} = replace(${column}, '4100', '9100')`);
 
     expect(await drive({ branchId })).toMatchObject({ status: "failed", error: expect.stringContaining("damaged") });
+  });
+
+  test("a change to any one byte of a patch, a large value, a tree or a file is noticed, or changes nothing", async (context) => {
+    const notes = defineWorkflow(async (_, ctx) => {
+      await ctx.step("long", () => "a long value ".repeat(2_000));
+      await ctx.step("short", () => 4100);
+    });
+    const { client, run } = await runtime(context, store, { notes }, { audited: false });
+    const execute = executeOn(client);
+    const draft = client.draft();
+    const workspace = await buildTree(draft.blobs, { "docs/a.txt": "tides" });
+    const { runId, headCheckpointId } = await run("notes", null, { draft, workspace });
+    const blobs = { get: (hashes) => client.store.read(readBlobs, runId, hashes) };
+    const read = async () => [await client.show(headCheckpointId), await readTreeFile(blobs, workspace, "docs/a.txt")];
+    const sound = await read();
+
+    let noticed = 0;
+    for (const [table, key, column] of [
+      ["blobs", "hash", "bytes"],
+      ["checkpoints", "id", "state"],
+    ]) {
+      for (const row of await execute(`SELECT * FROM ${table}`)) {
+        const put = (value) =>
+          execute(`UPDATE ${table} SET ${column} = ? WHERE ${key} = ? RETURNING 1`, value, row[key]);
+        const stored = Buffer.from(row[column]);
+        for (const [index, byte] of stored.entries()) {
+          const changed = Buffer.from(stored).fill(byte ^ 1, index, index + 1);
+          await put(column === "bytes" ? changed : String(changed));
+          const found = await read().catch(({ code }) => code);
+          if (typeof found === "string" && /^corrupt_/.test(found)) noticed++;
+          else expect(found, `${table}, byte ${index}`).toEqual(sound);
+        }
+        await put(row[column]);
+      }
+    }
+    expect(noticed).toBeGreaterThan(300);
+  });
+
+  test("a key in the error that fails a run is in no row and no archive", async (context) => {
+    const [key, password] = ["not-a-real-key-0123456789", "made-up-password-1"];
+    vi.stubEnv("SHOP_API_KEY", key);
+    vi.stubEnv("DATABASE_URL", `postgres://app:${password}@db/app`);
+    onTestFinished(() => vi.unstubAllEnvs());
+    const cause = new Error(`${"padding ".repeat(2_000)}${key}`);
+    const failure = new Error(`${key} was refused by ${process.env.DATABASE_URL}`, { cause });
+    const job = defineWorkflow((_, ctx) =>
+      ctx.step("call", () => Promise.reject(failure), { retries: 1, backoffMs: 0 }),
+    );
+    const { client, run } = await runtime(context, store, { job });
+    const execute = executeOn(client);
+
+    const { runId, error } = await run("job");
+
+    expect(error).toContain("[SHOP_API_KEY] was refused by postgres://app:[DATABASE_URL]@db/app");
+    const archive = new PassThrough();
+    const [exported] = await Promise.all([buffer(archive), client.exportArchive(runId, archive)]);
+    const stored = [gunzipSync(exported), ...(await execute("SELECT * FROM blobs")).map(contentOf)];
+    for (const table of TABLES) stored.push(JSON.stringify(await execute(`SELECT * FROM ${table}`)));
+    expect(stored.join()).not.toMatch(new RegExp(`${key}|${password}`));
   });
 
   test("check finds a change in every kind of stored value, and a blob that a value lacks", async (context) => {

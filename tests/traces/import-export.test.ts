@@ -45,6 +45,6 @@ test("a file that cannot be read is skipped with its reason, and with nothing to
 
   expect(await json("import", "logs")).toMatchObject({
     trials: 1,
-    skipped: [{ path: "logs/cut.json", reason: "it is not valid JSON" }],
+    skipped: [{ path: "logs/cut.json", reason: expect.stringContaining("not valid JSON") }],
   });
 });

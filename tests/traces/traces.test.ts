@@ -3,7 +3,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { findTraces } from "../../src/benchmark/import-traces.ts";
-import { readAtif } from "../../src/traces/atif-read.ts";
+import { readAtif, readTrajectories } from "../../src/traces/atif-read.ts";
 import { writeAtif } from "../../src/traces/atif-write.ts";
 import { readHarborTrial } from "../../src/traces/harbor-trial.ts";
 import { readPrimeLog } from "../../src/traces/prime-log.ts";
@@ -15,6 +15,43 @@ const atif = (steps, more = {}) => JSON.stringify({ agent: { name: "a", version:
 const reply = (message, more = {}) => ({ source: "agent", message, ...more });
 const ofType = (events, type) => events.filter((event) => event.type === type).map(({ data }) => data);
 const texts = ({ events }) => ofType(events, "model_call").map(({ text }) => text);
+
+describe("a trace as users save it", () => {
+  const call = { tool_call_id: "c", function_name: "get", arguments: { id: "ID" } };
+  const line = atif([reply("Voilà", { tool_calls: [call], metrics: { prompt_tokens: 1200, cost_usd: 0.25 } })]).replace(
+    '"ID"',
+    "9007199254740993",
+  );
+  const saved = (name, content) => join(tempFolder({ [name]: content }), name);
+
+  test.for([
+    ["as it is", "t.json", line],
+    ["with quoted numbers", "t.json", line.replace(/1200|0\.25/g, '"$&"')],
+    ["as lines that end in CR", "t.jsonl", `${line}\r${line}\r`],
+  ])("keeps its text, its amounts and a long id, %s", ([, name, content]) => {
+    const [{ events, result }] = readTrajectories(saved(name, content));
+
+    expect(events).toMatchObject([{ data: { text: "Voilà" } }, { data: { arguments: { id: "9007199254740993" } } }]);
+    expect(result).toMatchObject({ tokens: 1200, cost_usd: 0.25 });
+  });
+
+  test.for([
+    [Buffer.from(line, "latin1"), /Windows-1252/],
+    [Buffer.from(line, "utf16le"), /UTF-16/],
+    [line.replace("0.25", "NaN"), /NaN is no JSON value/],
+  ])("is refused with its cause, case %#", ([content, cause]) => {
+    expect(() => readAtif(saved("t.json", content))).toThrow(cause);
+  });
+
+  test("loses only its last line if it was cut off inside a character", () => {
+    const said = JSON.stringify({ type: "message", message: { role: "assistant", content: "日本" } });
+    const log = Buffer.from(`{"type": "session"}\n${said}\n${said}`).subarray(0, -4);
+
+    const trace = readPrimeLog(saved("log.jsonl", log));
+
+    expect([texts(trace), trace.warnings.length]).toEqual([["日本"], 1]);
+  });
+});
 
 describe("ATIF", () => {
   test("a continuation joins its first part, without the copied steps and with the last part's totals", (context) => {
@@ -263,6 +300,6 @@ describe("Prime Agent logs", () => {
     const trace = read(lines, '\n\n{"type":"mess');
 
     expect(texts(trace)).toEqual(["a", "b"]);
-    expect(trace.warnings).toEqual(["Line 5 is left out: it is not valid JSON"]);
+    expect(trace.warnings).toEqual([expect.stringMatching(/^Line 5 is left out: .*not valid JSON/)]);
   });
 });

@@ -283,6 +283,18 @@ test("git-ignored credentials are left out and named, while dependencies and com
   expect((await storedFiles(join(folder, "api"))).kept).toEqual(["main.py"]);
 });
 
+test("rules with CR line ends and credentials in UTF-16 still keep files out, and garbled rules are refused", async () => {
+  const withRules = { ".meta-harnessignore": "data/\r*.log\r", ".gitignore": ".npmrc\r*.key\r" };
+  const unwanted = { "data/a": "", "b.log": "", ".npmrc": "", "c.key": "" };
+  const wide = { ".env.production": Buffer.from("\ufeffSTRIPE_SECRET=planted-123", "utf16le") };
+
+  expect((await storedFiles(tempFolder({ ...withRules, ...unwanted }))).kept).toEqual(Object.keys(withRules).sort());
+  expect((await storedFiles(tempFolder(wide))).kept).toEqual([]);
+  await expect(storedFiles(tempFolder({ ".meta-harnessignore": Buffer.from("café/", "latin1") }))).rejects.toThrow(
+    /\.meta-harnessignore .*Windows-1252/,
+  );
+});
+
 test("without git, a credential is known by its name and content", async () => {
   const files = {
     ".env.production": "STRIPE_SECRET=planted-123",

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { InputError, messageOf } from "../../base/errors.ts";
+import { InputError } from "../../base/errors.ts";
+import { parseJson as parseUserJson, quoteUnsafeIntegers } from "../../base/json.ts";
 import { problemIn } from "../harness/shapes.ts";
 
 /** Named and shaped as Prime Agent's, so that either program can read the other's. Unknown fields are kept. */
@@ -33,15 +34,9 @@ const stateShape = z.looseObject({
 export type ContinualState = z.output<typeof stateShape>;
 
 export function parseJson<Value>(shape: z.ZodType<Value>, text: string, source: string): Value {
-  let problem: string;
-  try {
-    const parsed = shape.safeParse(JSON.parse(text));
-    if (parsed.success) return parsed.data;
-    problem = problemIn(parsed.error);
-  } catch (error) {
-    problem = messageOf(error);
-  }
-  throw new InputError("bad_harness_state", `${source} is not valid: ${problem}`);
+  const parsed = shape.safeParse(parseUserJson(quoteUnsafeIntegers(text), source));
+  if (parsed.success) return parsed.data;
+  throw new InputError("bad_harness_state", `${source} is not valid: ${problemIn(parsed.error)}`);
 }
 
 export const parseState = (text: string, source: string): ContinualState => parseJson(stateShape, text, source);

@@ -136,8 +136,9 @@ export function* cancel(runId: string, branchId: string, wholeLine: boolean): Tx
   const line = wholeLine
     ? yield* all<BranchRow>`SELECT * FROM branches WHERE line_id = ${branch.line_id} ORDER BY position DESC`
     : [branch];
-  // A failed branch's children have passed to the successor that resumes it.
-  const isResumed = branch.successor_id !== null && (yield* branchRow(branch.successor_id)).scope === branch.scope;
+  // A failed branch's children have passed to the successor that resumes it, unless that is cancelled too.
+  const isResumed =
+    !wholeLine && branch.successor_id !== null && (yield* branchRow(branch.successor_id)).scope === branch.scope;
   const below = isResumed ? [] : yield* liveDescendants([...new Set(line.map(({ scope }) => scope))]);
   // Parents first, so that no ending child wakes one.
   const doomed = [...line.filter(({ status }) => !isEnded(status)), ...below];

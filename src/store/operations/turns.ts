@@ -61,7 +61,13 @@ function* holdCode(runId: string, code: readonly BlobRow[]): Tx<void> {
 }
 
 function* stop(runId: string, branchId: string, discard: boolean): Tx<void> {
-  if (discard) yield sql`UPDATE turns SET discarded = 1, fields = NULL WHERE branch_id = ${branchId}`;
+  // A branch that `resume` or a command added to the thread has no row yet.
+  if (discard) {
+    yield sql`
+      INSERT INTO turns (id, thread_id, branch_id, discarded)
+      SELECT CAST(${branchId} AS TEXT), id, CAST(${branchId} AS TEXT), 1 FROM threads WHERE run_id = ${runId}
+      ON CONFLICT (branch_id) DO UPDATE SET discarded = 1, fields = NULL`;
+  }
   yield* cancel(runId, branchId, false);
 }
 
