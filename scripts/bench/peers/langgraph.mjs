@@ -3,10 +3,10 @@
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
 import * as graphs from "../work/graphs.mjs";
-import { COUNTER_STEPS, MESSAGES, seconds, THREADS } from "../work/shapes.mjs";
+import { COUNTER_STEPS, lastTurns, MESSAGES, seconds, THREADS } from "../work/shapes.mjs";
 import { isUrl, openSqlite, storedBytes } from "../work/sizes.mjs";
 
-async function compile(graph, db, synced) {
+export async function compile(graph, db, synced) {
   if (db === "none") return graph.compile();
   const checkpointer = isUrl(db) ? PostgresSaver.fromConnString(db) : new SqliteSaver(openSqlite(db));
   await checkpointer.setup();
@@ -39,10 +39,10 @@ export async function threads(db) {
   return { perSecond: (THREADS.count * THREADS.steps) / (await seconds(() => all("timed", THREADS.steps))) };
 }
 
-async function chat(builder, db, { lists, synced } = {}) {
-  const graph = await compile(builder, db, synced);
-  await graph.invoke({ n: 0, limit: 1 }, configOf("warm", synced));
-  const measured = { seconds: await seconds(() => graph.invoke({ n: 0, limit: MESSAGES }, configOf("timed", synced))) };
+async function talk(builder, db, { lists, limit = MESSAGES } = {}) {
+  const graph = await compile(builder, db);
+  await graph.invoke({ n: 0, limit: 1 }, configOf("warm"));
+  const measured = { seconds: await seconds(() => graph.invoke({ n: 0, limit }, configOf("timed"))) };
   if (db !== "none") measured.megabytes = (await storedBytes(db)) / 1e6;
   if (!lists) return measured;
   const listed = await seconds(async () => {
@@ -51,8 +51,14 @@ async function chat(builder, db, { lists, synced } = {}) {
   return { ...measured, listMs: listed * 1000 };
 }
 
-export const transcript = (db) => chat(graphs.transcript, db);
-export const deltaTranscript = (db) => chat(graphs.deltaTranscript, db);
-export const listedTranscript = (db) => chat(graphs.deltaTranscript, db, { lists: true });
+export const transcript = (db) => talk(graphs.transcript, db);
+export const deltaTranscript = (db) => talk(graphs.deltaTranscript, db);
+export const listedTranscript = (db) => talk(graphs.deltaTranscript, db, { lists: true });
 export const syncedCounter = (db) => counter(db, true);
-export const syncedDeltaTranscript = (db) => chat(graphs.deltaTranscript, db, { synced: true });
+export const longTranscript = (db) => talk(graphs.transcript, db, { limit: 10 * MESSAGES });
+
+export async function chat(db) {
+  const graph = await compile(graphs.chat, db);
+  const turns = await lastTurns((input) => graph.invoke(input, configOf("chat")));
+  return { ...turns, megabytes: (await storedBytes(db)) / 1e6 };
+}

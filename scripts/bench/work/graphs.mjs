@@ -21,3 +21,4 @@ const say = () => ({ messages: [new AIMessage(newText())] });
 export const counter = loop({}, () => ({}));
 export const transcript = loop(MessagesAnnotation.spec, say);
 export const deltaTranscript = loop({ messages: () => new DeltaChannel(messagesDeltaReducer) }, say);
+export const chat = new StateGraph(MessagesAnnotation).addNode("reply", say).addEdge(START, "reply");

@@ -3,14 +3,25 @@ import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { connect } from "meta-harness";
 import { profile } from "./profile.mjs";
-import { COUNTER_STEPS, FORK_AT, firstStepMs, MESSAGES, QUEUED, seconds, WORKFLOW_STEPS } from "./shapes.mjs";
+import {
+  COUNTER_STEPS,
+  FORK_AT,
+  firstStepMs,
+  lastTurns,
+  MESSAGES,
+  QUEUED,
+  seconds,
+  sized,
+  THREADS,
+  WORKFLOW_STEPS,
+} from "./shapes.mjs";
 import { storedBytes, timeForks } from "./sizes.mjs";
 
 const file = (name) => fileURLToPath(new URL(name, import.meta.url));
 const STEPS = file("steps.mjs");
 
-async function complete(client, target, input) {
-  const branch = await client.invoke(target, input);
+async function complete(client, target, input, options) {
+  const branch = await client.invoke(target, input, options);
   if (branch.status !== "completed") throw new Error(branch.error);
   return branch;
 }
@@ -23,6 +34,25 @@ async function rate(db, target, inputOf, steps) {
 
 export const counter = (db) => rate(db, `${file("graphs.mjs")}:counter`, (limit) => ({ n: 0, limit }), COUNTER_STEPS);
 export const steps = (db) => rate(db, STEPS, (count) => count, WORKFLOW_STEPS);
+
+export async function threads(db) {
+  const client = connect({ db });
+  const target = `${file("graphs.mjs")}:counter`;
+  async function all(limit) {
+    await Promise.all(Array.from({ length: THREADS.count }, () => client.start(target, { n: 0, limit })));
+    await client.work({ concurrency: THREADS.count, exitWhenIdle: true });
+  }
+  await all(10);
+  const took = await seconds(() => all(THREADS.steps));
+  if ((await client.runs()).some(({ status }) => status !== "completed")) throw new Error("a thread did not complete");
+  return { perSecond: (THREADS.count * THREADS.steps) / took };
+}
+
+export async function chat(db) {
+  const client = connect({ db });
+  const turns = await lastTurns((input) => complete(client, `${file("graphs.mjs")}:chat`, input, { thread: "chat" }));
+  return { ...turns, megabytes: (await storedBytes(db)) / 1e6 };
+}
 
 export async function queued(db) {
   const client = connect({ db });
@@ -61,6 +91,7 @@ async function profiled(db, graph, warmSteps, limit) {
 
 export const counterProfile = (db) => profiled(db, "counter", 200, COUNTER_STEPS);
 export const transcriptProfile = (db) => profiled(db, "transcript", 1, MESSAGES);
+export const longTranscriptProfile = (db) => profiled(db, "transcript", 1, 10 * MESSAGES);
 
 export const longTranscript = (db) => transcript(db, 10 * MESSAGES);
 
@@ -69,7 +100,7 @@ export async function scaling(db) {
   const client = connect({ db });
   await complete(client, STEPS, 1000);
   const perStep = async (count) => (await seconds(() => complete(client, STEPS, count))) / count;
-  const stepRatio = 1 / ((await perStep(1000)) / (await perStep(10_000)));
+  const stepRatio = 1 / ((await perStep(sized(1000))) / (await perStep(sized(10_000))));
   const { headCheckpointId } = await complete(client, STEPS, 1);
   const stopper = new AbortController();
   const heapMegabytes = () => globalThis.gc() ?? process.memoryUsage().heapUsed / 1e6;
@@ -77,9 +108,9 @@ export async function scaling(db) {
     for (let n = 0; n < count; n++) await client.fork(headCheckpointId);
     return (await seconds(() => client.work({ exitWhenIdle: true }))) / count;
   }
-  const small = await perBranch(1000);
+  const small = await perBranch(sized(1000));
   const working = heapMegabytes();
-  const claimRatio = (await perBranch(10_000)) / small;
+  const claimRatio = (await perBranch(sized(10_000))) / small;
   const heapGrowthMegabytes = heapMegabytes() - working;
   const idling = client.work({ signal: stopper.signal });
   await delay(2000);

@@ -1,4 +1,4 @@
-// What the store costs as work grows: many threads at once, many runs, and a long chat.
+// What the store costs as work grows: many runs, and a long chat.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { connect } from "meta-harness";
 import { freePort } from "../../soak/postgres-server.mjs";
-import { seconds, THREADS } from "./shapes.mjs";
+import { seconds, sized } from "./shapes.mjs";
 
 const file = (name) => fileURLToPath(new URL(name, import.meta.url));
 const CLI = file("../../../dist/cli.js");
@@ -18,21 +18,8 @@ async function medianSeconds(times, work) {
   return middle(taken);
 }
 
-export async function threads(db) {
-  const client = connect({ db });
-  const target = `${file("graphs.mjs")}:counter`;
-  async function all(limit) {
-    for (let n = 0; n < THREADS.count; n++) await client.start(target, { n: 0, limit });
-    await client.work({ concurrency: THREADS.count, exitWhenIdle: true });
-  }
-  await all(10);
-  const took = await seconds(() => all(THREADS.steps));
-  if ((await client.runs()).some(({ status }) => status !== "completed")) throw new Error("a thread did not complete");
-  return { perSecond: (THREADS.count * THREADS.steps) / took };
-}
-
 /** The first page of `GET /runs` from a real server, at a number of runs and at ten times as many. */
-export async function runsPage(db, few = 1000) {
+export async function runsPage(db, few = sized(1000)) {
   const client = connect({ db });
   const [port, token] = [await freePort(), "a-token-for-the-benchmark"];
   const server = spawn(process.execPath, [CLI, "serve", "--db", db, "--port", port, "--no-worker"], {
@@ -58,7 +45,7 @@ export async function runsPage(db, few = 1000) {
 }
 
 /** `check` on a chat and on one of ten times the turns, less the time that the command takes on an empty database. */
-export async function checkedChat(db, few = 100) {
+export async function checkedChat(db, few = sized(100)) {
   const client = connect({ db });
   const checking = () => medianSeconds(5, () => execa(process.execPath, [CLI, "check", "--db", db]));
   async function withMore(turns) {
