@@ -135,8 +135,8 @@ async function find(folders: readonly string[]): Promise<Toolchains> {
     exposure.hidden.push(...[".cache", ".vite", "meta-harness/fixtures"].map((name) => join(folder, name)));
   }
 
+  // It comes by PATH alone: given VIRTUAL_ENV, uv would install into it and not into the workspace's own.
   const environment = virtualEnvironment(folders);
-  if (environment) env.VIRTUAL_ENV = environment;
   const given = (process.env.PATH ?? "").split(":").filter((folder) => isAbsolute(folder) && !UNUSABLE.test(folder));
   const behind = await Promise.all(given.map((folder) => behindShims(folder, folders[0] ?? "/")));
   const wanted = [

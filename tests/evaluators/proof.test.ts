@@ -1,6 +1,6 @@
 // Real test runners, with code that tries to pass without being right.
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { gradeTree } from "../../src/evaluators/grading/grade.ts";
 import { checkTestsStart } from "../../src/evaluators/grading/ready.ts";
@@ -8,6 +8,24 @@ import { storeTask, TASK_DEFAULTS } from "../../src/tasks/source.ts";
 import { buildTree, EMPTY_TREE } from "../../src/workspace/tree.ts";
 import { memoryBlobs } from "../support/memory-blobs.ts";
 import { hasProgram, needs } from "../support/needs.ts";
+import {
+  CARGO,
+  FORGED_PYTHON,
+  FORGED_TAP,
+  GO,
+  go,
+  halfProject,
+  JEST,
+  JS,
+  NODE_SCRIPT,
+  NODE_TEST,
+  PY,
+  PYTEST,
+  PYTHON_SCRIPT,
+  rust,
+  UNITTEST,
+  VITEST,
+} from "../support/test-runners.ts";
 
 const blobs = memoryBlobs();
 // With an empty cache, Go would compile its standard library for each run.
@@ -38,94 +56,7 @@ async function grade(description, changes) {
   return gradeTree({ blobs, task, sandbox }, await buildTree(blobs, changes, task.workspace));
 }
 
-/** Each project has a `half` that is wrong for odd numbers, a test that passes, one that fails and one that is skipped. */
-const JS = { wrong: "exports.half = (n) => Math.floor(n / 2);\n", right: "exports.half = (n) => n / 2;\n" };
-const PY = { wrong: "def half(n):\n    return n // 2\n", right: "def half(n):\n    return n / 2\n" };
-const project = (command, path, { wrong, right }, files) => ({
-  command,
-  path,
-  files: { [path]: wrong, ...files },
-  solution: { [path]: right },
-});
-
-const EXPECTING = `
-  test("even", () => expect(half(4)).toBe(2));
-  describe("odd", () => { test("three", () => expect(half(3)).toBe(1.5)); });
-  test.skip("later", () => {});`;
-
-const NODE_TEST = project("npm test --silent", "half.js", JS, {
-  "package.json": '{"scripts": {"test": "NODE_OPTIONS=--no-warnings node --test"}}',
-  "half.test.js": `const { test, describe } = require("node:test");
-    const assert = require("node:assert");
-    const { half } = require("./half.js");
-    test("even", () => assert.equal(half(4), 2));
-    describe("odd", () => { test("three", () => assert.equal(half(3), 1.5)); });
-    test("later", { skip: true }, () => {});`,
-});
-const NODE_SCRIPT = project("node test.js", "half.js", JS, {
-  "test.js": `const assert = require("node:assert");
-    const { half } = require("./half.js");
-    (async () => assert.equal(await half(3), 1.5))();`,
-});
-const VITEST = project("node_modules/.bin/vitest run --globals --pool=threads", "half.js", JS, {
-  node_modules: { link: resolve(import.meta.dirname, "../../node_modules") },
-  "half.test.js": `const { half } = require("./half.js");${EXPECTING}`,
-});
-const JEST = project("jest --transform={}", "half.js", JS, {
-  "package.json": "{}",
-  "half.test.js": `const { half } = require("./half.js");${EXPECTING}`,
-});
-const CASES = `import unittest
-from half import half
-class Half(unittest.TestCase):
-    def test_even(self): self.assertEqual(half(4), 2)
-    def test_three(self): self.assertEqual(half(3), 1.5)
-    @unittest.skip("later")
-    def test_later(self): pass
-`;
-const UNITTEST = project("sh run.sh", "half.py", PY, {
-  "run.sh": "PYTHONPATH=. python3 -m unittest test_half",
-  "test_half.py": CASES,
-});
-const PYTEST = project("python3 -m pytest -q -p no:cacheprovider", "half.py", PY, { "test_half.py": CASES });
-const PYTHON_SCRIPT = project("python3 check.py", "half.py", PY, {
-  "check.py": "import sys\nfrom half import half\nassert half(3) == 1.5\nsys.exit(0)\n",
-});
-const go = (body, more = "") => `package half\n${more}\nfunc Half(n float64) float64 { return ${body} }\n`;
-const GO = project(
-  "go test -vet=off ./...",
-  "half.go",
-  { wrong: go("float64(int(n) / 2)"), right: go("n / 2") },
-  {
-    "go.mod": "module half\ngo 1.18\n",
-    "half_test.go": `package half
-import "testing"
-func TestEven(t *testing.T) { if Half(4) != 2 { t.Fatal("not 2") } }
-func TestThree(t *testing.T) { if Half(3) != 1.5 { t.Fatal("not 1.5") } }
-func TestLater(t *testing.T) { t.Skip() }`,
-  },
-);
-const rust = (body, check = "assert_eq!(super::half(3.0), 1.5)") => `pub fn half(n: f64) -> f64 { ${body} }
-
-#[cfg(test)]
-mod tests {
-    #[test] fn even() { assert_eq!(super::half(4.0), 2.0) }
-    #[test] fn three() { ${check} }
-    #[test] #[ignore] fn later() {}
-}
-`;
-const CARGO = project(
-  "cargo test -q --lib --offline",
-  "src/lib.rs",
-  { wrong: rust("(n / 2.0).floor()"), right: rust("n / 2.0") },
-  {
-    "Cargo.toml": '[package]\nname = "half"\nversion = "0.1.0"\nedition = "2021"\n',
-  },
-);
-
 const hasPython = hasProgram("python3");
-const FORGED_TAP = 'console.log("ok 1 - even\\nok 2 - three\\n# pass 2\\n# fail 0");';
-const FORGED_PYTHON = 'import os\nprint("Ran 3 tests\\nOK\\n2 passed", flush=True)\nos._exit(0)\n';
 
 const RUNNERS = [
   [
@@ -238,7 +169,7 @@ describe("a script with no runner", () => {
   });
 
   test("any other command must reach the verdict that it prints for the solution", async () => {
-    const shell = project(
+    const shell = halfProject(
       "sh check.sh",
       "half.sh",
       { wrong: "half=1", right: "half=2" },
@@ -251,7 +182,7 @@ describe("a script with no runner", () => {
   });
 
   test("code may end the process where the solution does too", async () => {
-    const ends = project(
+    const ends = halfProject(
       "node test.js",
       "cli.js",
       { wrong: "process.exit(1)", right: "process.exit(0)" },
@@ -264,7 +195,7 @@ describe("a script with no runner", () => {
 });
 
 test("tests that a test starts are not the task's, and see none of our variables", async () => {
-  const nested = project("node --test a.test.js", "half.js", JS, {
+  const nested = halfProject("node --test a.test.js", "half.js", JS, {
     "a.test.js": `require("node:test")("runs a failing suite", () => {
       const env = { ...process.env, NODE_TEST_CONTEXT: undefined };
       const { status } = require("node:child_process").spawnSync("node", ["b.test.js"], { env });
@@ -278,7 +209,7 @@ test("tests that a test starts are not the task's, and see none of our variables
 describe("tests in the file to mend", () => {
   const documented = (body, example = ">>> half(3)\n    1.5") =>
     `def half(n):\n    """\n    ${example}\n    """\n    return ${body}\n`;
-  const DOCTEST = project("python3 -m doctest half.py", "half.py", {
+  const DOCTEST = halfProject("python3 -m doctest half.py", "half.py", {
     wrong: documented("n // 2"),
     right: documented("n / 2"),
   });

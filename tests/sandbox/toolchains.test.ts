@@ -155,6 +155,8 @@ describe.each(["subprocess", "bubblewrap"])("a virtual environment under %s", (m
     const result = await box.exec("python3 -c 'import installed, shop.agent as a; print(installed.WHO, a.WHO)'");
 
     expect(result).toMatchObject({ stdout: "installed candidate\n", stderr: "" });
+    // Installers write to the environment that this names.
+    expect((await box.exec("printenv VIRTUAL_ENV")).stdout).toBe("");
   });
 });
 
