@@ -76,14 +76,18 @@ export async function spendByPart(
 
 export const dollars = (cost: number | null): string => (cost === null ? "cost unknown" : `$${cost.toFixed(4)}`);
 
-export async function spendLines(reader: Reader, { branch, candidates, sessions }: Search): Promise<string[]> {
+export async function spendLines(
+  reader: Reader,
+  { branch, candidates, sessions }: Search,
+  byPart?: Record<string, PartSpend>,
+): Promise<string[]> {
   const run = await reader.run(branch.runId);
   const scores = candidates.flatMap(({ score }) => score ?? []);
   const shared = scores.reduce((sum, { reuse }) => sum + (reuse?.shared_tokens ?? 0), 0);
   const unpriced = scores.some(({ cost_usd }) => cost_usd === null);
   const cost = unpriced ? "cost unknown (no price)" : dollars(run.spentCostUsd);
   const reuse = shared > 0 ? ` Prefix reuse saved ${plural(shared, "token")} in the search.` : "";
-  const parts = Object.entries(await spendByPart(reader, run.runId)).filter(
+  const parts = Object.entries(byPart ?? (await spendByPart(reader, run.runId))).filter(
     ([, part]) => part.tokens > 0 || part.cost_usd,
   );
   const shares = parts.map(

@@ -1,20 +1,44 @@
 import { trialsOf } from "../benchmark/read.ts";
-import { scoreOf } from "../benchmark/score.ts";
+import { formatScore, isPassRate, mean, scoreOf } from "../benchmark/score.ts";
+import { zAbove } from "../gate/power.ts";
+import { plural } from "../gate/words.ts";
 import type { Reader } from "../runtime/client-api.ts";
-import type { Candidate } from "../search/candidate.ts";
+import { actualDelta, type Candidate, type CandidateScore } from "../search/candidate.ts";
 import { frontierOf } from "../search/frontier.ts";
-import { readSearches, type Search, settingsOf } from "../search/read.ts";
-import { gateLines } from "../search/summary.ts";
+import { readSearches, type Search } from "../search/read.ts";
 import type { Run } from "../store/records.ts";
 import type { Trial } from "../traces/result.ts";
 import { patchBetween } from "../workspace/diff.ts";
 import { EMPTY_TREE } from "../workspace/tree.ts";
+import { percent } from "./figures.ts";
 
 /** What the TUI and the report show of one line of a search, or of a benchmark or import as if it were one. */
 export interface Standings extends Pick<Search, "candidates" | "frontier" | "looks" | "promoted" | "fixture"> {
   name: string;
   branchId: string;
   search: Search | undefined;
+  units: Units;
+}
+
+/** One way to write all the scores of a line, or a numeric score that happens to be 0 everywhere would read as 0%. */
+export interface Units {
+  isShare: boolean;
+  level(score: number): string;
+  change(difference: number): string;
+}
+
+/** Below this, the spread of the scores says too little for an interval. */
+const FEWEST_TASKS_FOR_INTERVAL = 10;
+
+function unitsOf(candidates: readonly Candidate[]): Units {
+  const isShare = candidates.every(({ score }) => !score || isPassRate(score));
+  const size = (difference: number): string =>
+    isShare ? `${(difference * 100).toFixed(1)} pts` : formatScore(difference);
+  return {
+    isShare,
+    level: isShare ? percent : formatScore,
+    change: (difference) => `${difference > 0 ? "+" : ""}${size(difference)}`,
+  };
 }
 
 const entrantOf = ({ agent, harness, model }: Trial): string =>
@@ -25,7 +49,8 @@ function candidatesOf(run: Run, trials: Trial[]): Candidate[] {
   return [...new Set(trials.map(entrantOf))].map((name) => {
     const own = trials.filter((trial) => entrantOf(trial) === name);
     const { accuracy, model, ...score } = scoreOf(run.runId, own);
-    const unknown = { duration_ms: null, traces: null, trials: null, partial: false, stopped: false };
+    const partial = run.status !== "completed";
+    const unknown = { duration_ms: null, traces: null, trials: null, partial, stopped: false };
     return {
       name,
       iteration: 0,
@@ -43,24 +68,23 @@ function candidatesOf(run: Run, trials: Trial[]): Candidate[] {
   });
 }
 
+export function standingsOf(search: Search): Standings {
+  const { name, branchId } = search.branch;
+  return { ...search, name, branchId, search, units: unitsOf(search.candidates) };
+}
+
 /** The main line first. None for a run that scores nothing. */
 export async function readStandings(reader: Reader, run: Run): Promise<Standings[]> {
   const searches = await readSearches(reader, run.runId);
-  if (searches.length > 0) {
-    return searches.map((search) => ({
-      ...search,
-      name: search.branch.name,
-      branchId: search.branch.branchId,
-      search,
-    }));
-  }
+  if (searches.length > 0) return searches.map(standingsOf);
   const trials = await trialsOf(reader, run.branchId);
   if (trials.length === 0) return [];
   const candidates = candidatesOf(run, trials);
   const fixture = trials.some((trial) => trial.fixture);
   const { name, branchId } = run;
   const frontier = frontierOf(candidates);
-  return [{ name, branchId, search: undefined, fixture, candidates, frontier, looks: [], promoted: null }];
+  const units = unitsOf(candidates);
+  return [{ name, branchId, search: undefined, fixture, candidates, frontier, looks: [], promoted: null, units }];
 }
 
 export async function trialsOfCandidate(reader: Reader, line: Standings, { score, name }: Candidate): Promise<Trial[]> {
@@ -88,11 +112,37 @@ export function patchTone(line: string): "faint" | "accent" | "good" | "bad" | "
   return line.startsWith("+") ? "good" : line.startsWith("-") ? "bad" : "plain";
 }
 
-export const percent = (share: number): string => `${(share * 100).toFixed(1).replace(/\.0$/, "")}%`;
+export const partialText = ({ stopped, tasks }: CandidateScore): string =>
+  `${stopped ? "stopped after" : "only"} ${plural(tasks.length, "task")}`;
 
-/** What was promoted and on what evidence, or why nothing was. */
-export async function conclusionOf(reader: Reader, search: Search): Promise<string> {
-  const { account } = search;
-  const lines = gateLines(search, await settingsOf(reader.blobsOf(search.branch.runId), search));
-  return [...(account ? [account] : []), ...lines].join("\n");
+export const metricsText = (metrics: Record<string, number> = {}): string =>
+  Object.entries(metrics)
+    .map(([name, value]) => `${name} ${formatScore(value)}`)
+    .join(", ");
+
+/** Against its parent, on the tasks that both have met. */
+export function gainOf(line: Standings, candidate: Candidate): { text: string; tone: "good" | "bad" | "faint" } {
+  const gain = actualDelta(candidate, line.candidates);
+  return { text: gain === null ? "" : line.units.change(gain), tone: !gain ? "faint" : gain > 0 ? "good" : "bad" };
+}
+
+/**
+ * At 95%, with the task as the unit, since trials of one task are too alike to count as independent. It is Wilson's
+ * for a share of passes, and Student's otherwise.
+ */
+export function scoreInterval({ score, tasks }: CandidateScore, isShare: boolean): [number, number] | undefined {
+  const scores = tasks.flatMap((task) => task.score ?? []);
+  const [size, z] = [scores.length, zAbove(0.025)];
+  if (isShare) {
+    const weight = z ** 2 / size;
+    const middle = (score + weight / 2) / (1 + weight);
+    const half = (z * Math.sqrt((score * (1 - score)) / size + weight / (4 * size))) / (1 + weight);
+    return [Math.max(0, middle - half), Math.min(1, middle + half)];
+  }
+  if (size < FEWEST_TASKS_FOR_INTERVAL) return undefined;
+  const freedom = size - 1;
+  // Student's quantile by its series in the normal one, which is within 0.2% from nine degrees of freedom.
+  const t = z + (z ** 3 + z) / (4 * freedom) + (5 * z ** 5 + 16 * z ** 3 + 3 * z) / (96 * freedom ** 2);
+  const half = t * Math.sqrt(mean(scores.map((own) => (own - score) ** 2)) / freedom);
+  return [score - half, score + half];
 }

@@ -11,6 +11,7 @@ type Exporter = (cli: Cli, reference: string, path: string) => Promise<void>;
 
 const harness: Exporter = async (cli, reference, path) => {
   const { exportHarness, findWinner } = await import("../../search/export-harness.ts");
+  const { describeScore } = await import("../../search/candidate.ts");
   const client = await cli.client();
   const found = await findWinner(client, reference);
   const diff = `${resolve(path)}.diff`;
@@ -19,10 +20,17 @@ const harness: Exporter = async (cli, reference, path) => {
   const { name, harness, score } = found.candidate;
   const promoted = found.search.looks.some((look) => look.candidate === name && look.verdict.verdict === "promote");
   const fixture = score?.fixture ?? false;
+  const scored = score && {
+    score: score.score,
+    metrics: score.metrics,
+    partial: score.partial,
+    tasks: score.tasks.length,
+  };
   const standing = promoted ? "It passed the gate on held-out tasks" : "It has not passed the gate on held-out tasks";
   cli.output.result(
-    { format: "harness", path: resolve(path), diff, candidate: name, harness, promoted, fixture },
+    { format: "harness", path: resolve(path), diff, candidate: name, harness, promoted, fixture, ...scored },
     `Wrote ${name} to ${path}, and its changes from the starting harness to ${diff}.\n` +
+      (score ? `On the search tasks it scored ${describeScore(score)}.\n` : "") +
       `${standing}${fixture ? " (fixture: scored by a stand-in)" : ""}.`,
   );
 };

@@ -3,7 +3,7 @@ import { Command } from "commander";
 import { action } from "../action.ts";
 
 export const reportCommand = new Command("report")
-  .description("Write a run's scores, lineage, diffs and verdict as one HTML page")
+  .description("Write a run's verdict, scores, diffs and outputs as one HTML page")
   .argument("<run>", "a run's name or id")
   .option("-o, --output <file>", "the HTML file to write", "report.html")
   .action(

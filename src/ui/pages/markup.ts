@@ -14,8 +14,8 @@ function defused(content: Content): unknown {
 export const html = (strings: TemplateStringsArray, ...contents: Content[]): Markup =>
   escapedHtml(strings, ...contents.map(defused)) as Markup;
 
-export const htmlTable = (header: readonly string[], rows: readonly (readonly Content[])[]): Markup => html`
-  <div class="scroll"><table>
+export const htmlTable = (header: readonly string[], rows: readonly (readonly Content[])[], look = ""): Markup => html`
+  <div class="scroll ${look}"><table>
     <thead><tr>${header.map((title) => html`<th scope="col">${title}</th>`)}</tr></thead>
     <tbody>${rows.map((row) => html`<tr>${row.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</tbody>
   </table></div>`;

@@ -22,7 +22,7 @@ function Body({ session, size }: { session: Session; size: Size }): ReactNode {
   const wide = width >= SIDE_BY_SIDE_FROM;
   session.pageRows = inside(size).height - 1;
   if (session.helpTop !== undefined) return <HelpPanel session={session} size={size} />;
-  if (session.zoomed || (form?.spec.notes && !wide)) return second(size);
+  if (session.paneOnly || (form?.spec.notes && !wide)) return second(size);
   if (list.items.length === 0) return <ListPanel list={list} size={size} />;
 
   const wanted = Math.max(list.items.length, FEWEST_LIST_ROWS) + LIST_CHROME;
@@ -57,7 +57,9 @@ export function App({ session, size, onKeys }: AppProps): ReactNode {
   }
   const { form } = session;
   const banner = session.options.banner?.();
-  const top: Line[] = [titleBar(session, width), tabBar(session, width), ...(banner ? [[span("amber", banner)]] : [])];
+  const top: Line[] = [titleBar(session, width), tabBar(session, width)];
+  if (banner) top.push([span("amber", banner)]);
+  if (session.progressText) top.push([span("accent", session.progressText)]);
   const status =
     form && !form.spec.notes ? fieldLines(form, width) : wrap(statusLine(session), width).slice(0, MOST_STATUS_ROWS);
   const bottom = [...status, hintBar(session, width)];

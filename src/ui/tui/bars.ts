@@ -1,10 +1,11 @@
-import { spendText, statusSpan } from "./format.ts";
+import { spendText } from "../figures.ts";
+import { statusSpan } from "./format.ts";
 import { type Session, TABS } from "./session.ts";
 import { type Line, span, toWidth, widthOf } from "./text.ts";
 
 const TAKEOVER_SHOWN_MS = 20_000;
 const WORKER_START_MS = 10_000;
-const TAB_NAMES_FROM = 70;
+const TAB_NAMES_FROM = 80;
 
 function spread(left: Line, right: Line, width: number): Line {
   return [...toWidth(left, width - widthOf(right) - 1), " ", ...right];
@@ -14,7 +15,9 @@ const aliveCount = ({ workers }: Session): number | undefined => workers?.filter
 
 export function titleBar(session: Session, width: number): Line {
   const run = session.watch?.run;
-  const about = run ? [`  ${run.name}  `, statusSpan(run.status), span("faint", `  ${spendText(run)}`)] : [];
+  const about = run
+    ? [`  ${run.name}  `, statusSpan(run.status), span("faint", `  ${session.progressText ? "" : spendText(run)}`)]
+    : [];
   const workers = span("faint", `workers: ${aliveCount(session) ?? "…"}`);
   const chaos = session.options.chaos ? [span("bad", "chaos on  ")] : [];
   return spread([span("strong", "meta-harness"), ...about], [...chaos, workers], width);
@@ -22,7 +25,7 @@ export function titleBar(session: Session, width: number): Line {
 
 export const tabBar = (session: Session, width: number): Line =>
   TABS.flatMap((tab, index) =>
-    tab === session.tab
+    tab === session.shownTab
       ? [span("badge", ` ${index + 1} ${tab} `)]
       : [span("faint", ` ${index + 1} `), width < TAB_NAMES_FROM ? "" : `${tab} `],
   );

@@ -1,4 +1,4 @@
-import type { Run, Status } from "../../store/records.ts";
+import type { Status } from "../../store/records.ts";
 import { toJson } from "../../store/wire.ts";
 import { patchTone } from "../standings.ts";
 import { type Line, type Span, span, type Tone } from "./text.ts";
@@ -20,11 +20,6 @@ export function statusSpan(status: Status, text: string = status): Span {
 }
 
 export const FIXTURE = span("amber", "fixture");
-
-export function spendText({ spentTokens, spentCostUsd }: Run): string {
-  if (spentTokens === 0) return "";
-  return `${spentTokens.toLocaleString("en")} tokens${spentCostUsd > 0 ? `, $${spentCostUsd.toFixed(2)}` : ""}`;
-}
 
 export function ago(at: number): string {
   const seconds = Math.max(0, Math.round((Date.now() - at) / 1000));

@@ -35,12 +35,12 @@ export function keyNames(input: string, key: Key): string[] {
 
 async function move(session: Session, by: number): Promise<void> {
   if (session.helpTop !== undefined) session.helpTop += by;
-  else if (session.zoomed) session.list.scrollDetail(by);
+  else if (session.paneOnly) session.list.scrollDetail(by);
   else await session.list.move(by);
 }
 
 function turnTab(session: Session, by: number): Promise<void> {
-  return session.goTo(TABS[(TABS.indexOf(session.tab) + by + TABS.length) % TABS.length] as Tab);
+  return session.goTo(TABS[(TABS.indexOf(session.shownTab) + by + TABS.length) % TABS.length] as Tab);
 }
 
 async function open(session: Session): Promise<void> {
@@ -96,7 +96,7 @@ const MOVES: Binding[] = [
 export const BINDINGS: Binding[] = [
   ...MOVES,
   {
-    label: "1-6  ← →  h l",
+    label: "1-7  ← →  h l",
     help: "change screen",
     keys: {
       ...Object.fromEntries(TABS.map((tab, index) => [index + 1, (session: Session) => session.goTo(tab)])),
@@ -126,6 +126,11 @@ export const BINDINGS: Binding[] = [
     label: "z",
     help: "give the pane the whole screen",
     keys: { z: (session) => Object.assign(session, { zoomed: !session.zoomed }) },
+  },
+  {
+    label: "t",
+    help: "each task of the candidate, beside its parent",
+    keys: { t: ({ list: { view, selected } }) => selected !== undefined && view.openTasks?.(selected) },
   },
   { label: "f", help: "fork from the checkpoint, or the branch's head, with mods", keys: { f: fork } },
   { label: "c", help: "cancel the branch", keys: { c: cancel } },

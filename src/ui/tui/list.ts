@@ -122,7 +122,9 @@ export class List<Item> {
     const { detail } = this;
     if (!detail) return { rows: [], top: 0, total: 0 };
     if (detail.wrapped?.width !== width) {
-      const wrapped = detail.lines.map((line) => wrap(line, width));
+      const wrapped = (typeof detail.lines === "function" ? detail.lines(width) : detail.lines).map((line) =>
+        wrap(line, width),
+      );
       detail.wrapped = { width, rows: wrapped.flat(), anchor: wrapped.slice(0, detail.anchor ?? 0).flat().length };
     }
     const { rows, anchor } = detail.wrapped;

@@ -1,7 +1,11 @@
 import { messageOf } from "../../base/errors.ts";
 import type { Control } from "../../runtime/client-api.ts";
-import type { Run, WorkerRecord } from "../../store/records.ts";
+import type { Candidate } from "../../search/candidate.ts";
+import { isEnded, type Run, type WorkerRecord } from "../../store/records.ts";
 import type { Store } from "../../store/store.ts";
+import { Progress } from "../progress.ts";
+import { readStandings, type Standings } from "../standings.ts";
+import { inBackground } from "./background.ts";
 import type { Form } from "./form.ts";
 import { List } from "./list.ts";
 import { RunWatch } from "./run-watch.ts";
@@ -10,14 +14,18 @@ import type { Target, View } from "./view.ts";
 import { branchesView } from "./views/branches.ts";
 import { candidatesView } from "./views/candidates.ts";
 import { findingsView } from "./views/findings.ts";
+import { resultView } from "./views/result.ts";
 import { runsView } from "./views/runs.ts";
+import { tasksView } from "./views/tasks.ts";
 import { type Spot, timelineView } from "./views/timeline.ts";
 import { TRANSCRIPT_PANE } from "./views/transcript.ts";
 import { workersView } from "./views/workers.ts";
 import type { WorkerProcesses } from "./worker-processes.ts";
 
-export const TABS = ["Runs", "Branches", "Timeline", "Candidates", "Findings", "Workers"] as const;
+export const TABS = ["Runs", "Branches", "Timeline", "Candidates", "Findings", "Workers", "Result"] as const;
 export type Tab = (typeof TABS)[number];
+/** The list of tasks has no tab: it opens from the result or from a candidate. */
+type Screen = Tab | "Tasks";
 
 const MESSAGE_SHOWN_MS = 8_000;
 
@@ -32,7 +40,7 @@ export interface SessionOptions {
 
 /** What the TUI shows and where the user is in it. Keys change it, and the components draw it. */
 export class Session {
-  tab: Tab = "Runs";
+  tab: Screen = "Runs";
   watch: RunWatch | undefined;
   workers: WorkerRecord[] | undefined;
   form: Form | undefined;
@@ -47,8 +55,9 @@ export class Session {
   onChange: () => void = () => {};
   onQuit: () => void = () => {};
 
-  private readonly lists = new Map<Tab, List<unknown>>();
-  private readonly trail: Tab[] = [];
+  private readonly lists = new Map<Screen, List<unknown>>();
+  private readonly trail: Screen[] = [];
+  private progress: Progress | undefined;
   private timelineBranch: string | undefined;
   private said: { line: Line; at: number } | undefined;
   private reading: Promise<void> = Promise.resolve();
@@ -64,6 +73,20 @@ export class Session {
 
   get list(): List<unknown> {
     return this.lists.get(this.tab) as List<unknown>;
+  }
+
+  get shownTab(): Tab {
+    return (this.tab === "Tasks" ? this.trail.at(-1) : this.tab) as Tab;
+  }
+
+  /** The pane has the whole screen. */
+  get paneOnly(): boolean {
+    return this.zoomed || (this.list.view.listsOnlySeveral === true && this.list.total === 1);
+  }
+
+  /** Empty unless the open run is a search or a benchmark that has not ended. */
+  get progressText(): string {
+    return this.watch && !isEnded(this.watch.run.status) ? (this.progress?.text() ?? "") : "";
   }
 
   get target(): Target {
@@ -99,7 +122,13 @@ export class Session {
 
   async openRun(reference: string): Promise<void> {
     await this.watchRun(reference);
-    await this.enter("Branches");
+    const { status, workflow } = (this.watch as RunWatch).run;
+    await this.enter(status === "completed" && Progress.follows(workflow) ? "Result" : "Branches");
+  }
+
+  async openTasks(line: Standings, candidate: Candidate, earlier?: Candidate): Promise<void> {
+    this.setView("Tasks", tasksView(this, line, candidate, earlier));
+    await this.enter("Tasks");
   }
 
   async openTimeline(branchId: string, spot?: Spot): Promise<void> {
@@ -133,7 +162,7 @@ export class Session {
     await this.refresh();
   }
 
-  private async enter(tab: Tab): Promise<void> {
+  private async enter(tab: Screen): Promise<void> {
     const visited = this.trail.indexOf(tab);
     if (visited !== -1) this.trail.length = visited;
     else if (tab !== this.tab) this.trail.push(this.tab);
@@ -149,7 +178,10 @@ export class Session {
     const watch = new RunWatch(this.client, run);
     this.watch = watch;
     this.setView("Branches", branchesView(this, watch));
-    this.setView("Candidates", candidatesView(this, watch));
+    this.progress = Progress.follows(run.workflow) ? new Progress(this.client, run) : undefined;
+    const standings = inBackground(this.client, watch, (reader) => readStandings(reader, watch.run));
+    this.setView("Result", resultView(this, standings));
+    this.setView("Candidates", candidatesView(this, watch, standings));
     this.setView("Findings", findingsView(this, watch));
     this.followBranch(run.branchId);
   }
@@ -160,13 +192,14 @@ export class Session {
     this.setView("Timeline", timelineView(this.client, this.watch, branchId, spot));
   }
 
-  private setView<Item>(tab: Tab, view: View<Item>): void {
+  private setView<Item>(tab: Screen, view: View<Item>): void {
     this.lists.set(tab, new List(view as View<unknown>));
   }
 
   private async read(): Promise<void> {
     this.workers = await this.client.workers();
     await this.watch?.refresh();
+    if (this.watch && !isEnded(this.watch.run.status)) await this.progress?.refresh();
     const { list } = this;
     await list.reload();
     if (this.tab !== "Branches") return;

@@ -11,7 +11,8 @@ export interface Column<Item> {
 }
 
 export interface PaneContent {
-  lines: Line[];
+  /** A function, for what is drawn to the pane's width. */
+  lines: Line[] | ((width: number) => Line[]);
   /** The line to open at. */
   anchor?: number;
 }
@@ -35,6 +36,8 @@ export interface View<Item> {
   empty: string;
   /** The keys worth showing here, each with what it does. */
   hints: Record<string, string>;
+  /** With one item, its panes take the whole screen. */
+  listsOnlySeveral?: true;
   columns: Column<Item>[];
   panes: Pane<Item>[];
   /** Called at every poll, so it reads only what changed. `searching` asks for folded items too. Nothing means not yet. */
@@ -48,6 +51,8 @@ export interface View<Item> {
   text?(item: Item): string;
   target(item: Item): Target;
   open?(item: Item): Promise<void>;
+  /** Lists the tasks that the item met. */
+  openTasks?(item: Item): Promise<void>;
   fold?(item: Item): void;
   /** Unfolds whatever hides the item. */
   reveal?(id: string): void;

@@ -5,17 +5,18 @@ import { press } from "../../../src/ui/tui/keys.ts";
 import { Session } from "../../../src/ui/tui/session.ts";
 import { workbench } from "../../search/support.ts";
 import { freshDatabase, STORES } from "../../support/databases.ts";
+import { numericSearch } from "../support.ts";
 
 const textOf = (lines) => lines.map((line) => line.map((part) => part.text ?? part).join("")).join("\n");
 
-async function sessionOn(client, run) {
+async function sessionOn(client, run, rows = 10) {
   const session = new Session({ client, chaos: false });
   await session.openRun(run);
   async function keys(...names) {
     for (const name of names) await press(session, name);
     while (!session.list.loaded && !session.outage) await session.refresh();
     await session.list.loadDetail();
-    return textOf(session.list.detailWindow(80, 10).rows);
+    return textOf(session.list.detailWindow(80, rows).rows);
   }
   return { session, keys };
 }
@@ -39,6 +40,24 @@ test.for(STORES)("an imported trace, which has no checkpoint, opens at its findi
   expect(await keys("enter")).toMatch(/^▶ call run_bash\n.*make/);
 });
 
+test("a finished search opens on its verdict and diff, then its spend and each task before and after", async () => {
+  const { client } = await numericSearch();
+  const { session, keys } = await sessionOn(client, "search", 60);
+
+  expect(await keys()).toMatch(/^Promoted\. [\s\S]*baseline -10 → longer 20\n\nWhat changed[\s\S]*\n\+export/);
+  expect(await keys("tab")).toMatch(/^Score against spend[\s\S]*◆[\s\S]*partial │ +▼[\s\S]*proposer +2 proposals/);
+  expect(await keys("enter")).toMatch(
+    /baseline {2}-10\noutput +he\nfeedback +<i>2 letters[\s\S]*longer {2}20\noutput +hello/,
+  );
+  expect(session.list.total).toBe(24);
+
+  expect(await keys("4", "j")).toMatch(/score +\(-40\) partial: stopped after \d+ tasks\nchange +-30 against baseline/);
+  const { view, selected } = session.list;
+  expect(textOf([view.columns.flatMap((column) => column.cell(selected))])).toMatch(/^shorter1\(-40\)-30\(0\)stopped/);
+  await keys("t");
+  expect([session.list.view.title(), session.list.total < 24]).toEqual(["Tasks: baseline → shorter (partial)", true]);
+});
+
 test("resuming at a spend cap asks for a new one, and keeps the form until it is a number", async () => {
   const { client, search } = await workbench();
   await search({ maxTokens: 1, limit: 1 });
@@ -56,7 +75,8 @@ test("resuming at a spend cap asks for a new one, and keeps the form until it is
 test("while the database cannot be read the rows stay, with the reason, until it can again", async () => {
   const { client, search } = await workbench();
   await search({ mockBench: true, budget: 1 });
-  const { session } = await sessionOn(client, "search");
+  const { session, keys } = await sessionOn(client, "search");
+  await keys("2");
 
   client.workers = () => Promise.reject(new Error("connection refused"));
   await session.refresh();

@@ -139,7 +139,7 @@ test("the keys answer, resume, fork with mods and cancel, and a refused mod can 
   expect(branches[2].result).toEqual({ draft: "hello", reply: false });
 });
 
-test("a finding opens at its step, and a candidate shows what its tests printed", async (context) => {
+test("a finding opens at its step, and a task shows what its tests printed", async (context) => {
   const { folder, json } = project();
   await json(
     "benchmark",
@@ -154,10 +154,10 @@ test("a finding opens at its step, and a candidate shows what its tests printed"
   const { step } = await json("show", occurrences[0].checkpoint_id);
   const terminal = terminalIn(context, folder, { columns: 200, rows: 50 });
   terminal.run("meta-harness tui blind");
-  await terminal.shows("Branches");
+  await terminal.shows(/not a measurement[\s\S]*Why trials did not pass/);
 
-  terminal.press("4", "Tab");
-  await terminal.shows(/unscored fixture[\s\S]*failed \S+#1[\s\S]*AssertionError/);
+  terminal.press("Enter");
+  await terminal.shows(/› \S+ +failed[\s\S]*AssertionError/);
   terminal.press("5");
   await terminal.shows(`› ${pattern}`);
   terminal.press("Enter");

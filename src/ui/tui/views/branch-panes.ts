@@ -3,10 +3,11 @@ import { readSearch } from "../../../search/read.ts";
 import type { Branch, BranchSummary } from "../../../store/records.ts";
 import { toJson } from "../../../store/wire.ts";
 import { oneLine } from "../../output.ts";
+import { standingsOf } from "../../standings.ts";
 import { ago, heading, note, statusSpan, textLines, valueLines } from "../format.ts";
 import { type Line, span } from "../text.ts";
 import type { PaneContent } from "../view.ts";
-import { frontierLines } from "./frontier.ts";
+import { frontierLines, verdictLines } from "./verdict.ts";
 
 const RECENT_EVENTS = 200;
 
@@ -19,6 +20,7 @@ function waitingLines({ waiting }: Branch): Line[] {
 export async function branchDetails(reader: Reader, branchId: string): Promise<PaneContent> {
   const branch = await reader.status(branchId);
   const search = await readSearch(reader, branchId);
+  const line = search && standingsOf(search);
   const result = branch.status === "completed" && !search ? [...heading("Result"), ...valueLines(branch.result)] : [];
   const progress = search ? `, iteration ${search.iteration} of ${search.budget}` : "";
   return {
@@ -27,7 +29,7 @@ export async function branchDetails(reader: Reader, branchId: string): Promise<P
       ...note(`${branch.kind} ${branch.branchId} runs ${branch.workflow}; started ${ago(branch.createdAt)}`),
       ...(branch.error ? [...heading("Error"), ...textLines(branch.error, "bad")] : []),
       ...waitingLines(branch),
-      ...(search ? [[], ...(await frontierLines(reader, search))] : []),
+      ...(line?.search ? [[], ...(await verdictLines(reader, line, line.search)), [], ...frontierLines(line)] : []),
       ...result,
     ],
   };

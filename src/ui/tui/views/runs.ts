@@ -1,6 +1,7 @@
 import { countRuns, listRuns } from "../../../store/operations/look.ts";
 import type { Run } from "../../../store/records.ts";
-import { ago, spendText, statusSpan } from "../format.ts";
+import { spendText } from "../../figures.ts";
+import { ago, statusSpan } from "../format.ts";
 import type { Session } from "../session.ts";
 import { span } from "../text.ts";
 import type { View } from "../view.ts";
