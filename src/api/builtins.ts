@@ -33,6 +33,12 @@ export const BUILTINS: readonly Builtin[] = [
     keepsOwnFiles: true,
     load: async () => (await import("../evaluators/program/agent/trial.ts")).agentTrial,
   },
+  {
+    name: "agent-solve",
+    version: 1,
+    keepsOwnFiles: true,
+    load: async () => (await import("../evaluators/program/agent/solve.ts")).agentSolve,
+  },
   { name: "tasks-check", version: 1, load: async () => (await import("../benchmark/check-tasks.ts")).checkTasks },
   { name: "gate", version: 1, load: async () => (await import("../gate/gate.ts")).gate },
   { name: "solve", version: 1, load: async () => (await import("../agent/solve.ts")).solveGraph },

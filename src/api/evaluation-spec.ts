@@ -35,7 +35,7 @@ export const PROGRAM_FIELDS = {
     type: "amount",
     most: 7 * 86_400,
     value: "<seconds>",
-    help: "for one row, or one run of a command (default: 300)",
+    help: "for one row (default: 300), or an agent's run (default: the task's, else 1800)",
     rare: true,
   },
   mount: { type: "list", value: "<path>", help: "a path that the program may read", rare: true },

@@ -9,5 +9,6 @@ export const PRESENTERS: Record<string, () => Promise<Presenter>> = {
   "agent-trial": async () => (await import("./presenters/evaluate.ts")).trialPresenter,
   "tasks-check": async () => (await import("./presenters/evaluate.ts")).checkPresenter,
   solve: async () => (await import("./presenters/solve.ts")).solvePresenter,
+  "agent-solve": async () => (await import("./presenters/solve.ts")).solvePresenter,
   refine: async () => (await import("./presenters/search.ts")).searchPresenter,
 };

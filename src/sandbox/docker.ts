@@ -9,7 +9,7 @@ import { packFolder } from "./docker-image.ts";
 import { KEEPER_COMMAND, Keeper } from "./docker-keeper.ts";
 import { relayMounts, startRelay } from "./docker-relay.ts";
 import { currentProcess } from "./host-process.ts";
-import { masksFor, pathThrough, readOnlyMounts } from "./mounts.ts";
+import { type Mount, masksFor, pathThrough, readOnlyMounts } from "./mounts.ts";
 import { INNER_ENDPOINT } from "./relay.ts";
 import {
   type Access,
@@ -102,11 +102,27 @@ async function start(
   }
 }
 
-export async function openDocker(spec: Settings, folder: string, access: Access): Promise<Backend> {
+/** What `access` adds to a container. `all` are the mounts through which a hidden path might show. */
+async function grantedMounts(access: Access, all: readonly Mount[]): Promise<Docker.MountSettings[]> {
   const { socket, hide = [] } = access;
-  const shown = readOnlyMounts(access);
-  const mounts = [{ from: folder, to: WORKSPACE_MOUNT }, ...shown];
-  const readOnly = [...shown, ...(socket === undefined ? [] : await relayMounts(socket))];
+  const readOnly = [...readOnlyMounts(access), ...(socket === undefined ? [] : await relayMounts(socket))];
+  return [
+    ...readOnly.map(({ from, to }) => ({ Type: "bind" as const, Source: from, Target: to, ReadOnly: true })),
+    ...masksFor(hide, all).map(
+      ({ path, isFolder }): Docker.MountSettings => ({
+        Type: isFolder ? "tmpfs" : "bind",
+        Source: isFolder ? "" : "/dev/null",
+        Target: path,
+        ReadOnly: true,
+      }),
+    ),
+  ];
+}
+
+export async function openDocker(spec: Settings, folder: string, access: Access): Promise<Backend> {
+  const { socket } = access;
+  const mounts = [{ from: folder, to: WORKSPACE_MOUNT }, ...readOnlyMounts(access)];
+  const granted = await grantedMounts(access, mounts);
   const engine = await connectEngine();
   const { SecurityOptions = [] } = await promptly(engine.info());
   const temporary = scratchFolder("box");
@@ -125,15 +141,7 @@ export async function openDocker(spec: Settings, folder: string, access: Access)
         Mounts: [
           { Type: "bind", Source: folder, Target: WORKSPACE_MOUNT },
           { Type: "bind", Source: temporary, Target: "/tmp" },
-          ...readOnly.map(({ from, to }) => ({ Type: "bind" as const, Source: from, Target: to, ReadOnly: true })),
-          ...masksFor(hide, mounts).map(
-            ({ path, isFolder }): Docker.MountSettings => ({
-              Type: isFolder ? "tmpfs" : "bind",
-              Source: isFolder ? "" : "/dev/null",
-              Target: path,
-              ReadOnly: true,
-            }),
-          ),
+          ...granted,
         ],
       },
     }),
@@ -162,7 +170,9 @@ export async function openDocker(spec: Settings, folder: string, access: Access)
   };
 }
 
-export async function startContainer(spec: Settings): Promise<Omit<Container, "start">> {
+export async function startContainer(spec: Settings, access: Access): Promise<Omit<Container, "start">> {
+  const mounts = readOnlyMounts(access);
+  const HostConfig = { Mounts: await grantedMounts(access, mounts) };
   const engine = await connectEngine();
   const { Config: image } = await promptly(engine.getImage(spec.image ?? DEFAULT_IMAGE).inspect());
   const defaults = { cwd: spec.workdir || image.WorkingDir || "/", user: spec.user || image.User || "0" };
@@ -171,7 +181,8 @@ export async function startContainer(spec: Settings): Promise<Omit<Container, "s
   const { container, keeper, close } = await start(
     engine,
     // The keeper is root, so that it can end any user's command.
-    creation({ ...spec, limits }, { User: "0:0", WorkingDir: defaults.cwd }),
+    creation({ ...spec, limits }, { User: "0:0", WorkingDir: defaults.cwd, HostConfig }),
+    access.socket === undefined ? undefined : startRelay,
   );
   const runner = new CommandRunner(container, keeper, true);
   const asRoot = (command: string, target: string, maxOutputBytes?: number): Promise<ExecResult> =>
@@ -180,7 +191,8 @@ export async function startContainer(spec: Settings): Promise<Omit<Container, "s
     });
   return {
     mode: "docker",
-    pathTo: (hostPath) => hostPath,
+    endpoint: access.socket === undefined ? undefined : INNER_ENDPOINT,
+    pathTo: (hostPath) => pathThrough(mounts, hostPath),
     exec: (command, options = {}) =>
       runner.run(command, { ...options, cwd: options.cwd ?? defaults.cwd, user: options.user ?? defaults.user }),
     async putTree(reader, tree, folder) {

@@ -87,13 +87,17 @@ class ClosedError extends SandboxError {}
 const asSandboxError = (cause: unknown, what: string): SandboxError =>
   cause instanceof SandboxError ? cause : new SandboxError(`${what}: ${messageOf(cause)}`, { cause });
 
-function startProcess(exec: Backend["exec"], command: string, { env, signal }: StartOptions = {}): SandboxProcess {
+function startProcess(
+  exec: Backend["exec"],
+  command: string,
+  { signal, ...options }: StartOptions = {},
+): SandboxProcess {
   const streams = { stdin: new PassThrough(), stdout: new PassThrough(), stderr: new PassThrough() };
   // A write to a process that has ended is dropped; `ended` tells of the end.
   streams.stdin.on("error", () => {});
   const killer = new AbortController();
   const stop = signal ? AbortSignal.any([signal, killer.signal]) : killer.signal;
-  const ended = exec(command, { env, streams, signal: stop })
+  const ended = exec(command, { ...options, streams, signal: stop })
     .then(
       ({ exitCode, exceeded }) => (exceeded ? { exitCode, exceeded } : { exitCode }),
       (error) => {
@@ -158,8 +162,8 @@ async function open<Box extends Backend>(spec: SandboxSpec, start: () => Promise
   return { ...box, exec, start: (command, options) => startProcess(exec, command, options), close };
 }
 
-export function openContainer(settings: Omit<SandboxSpec, "mode">): Promise<Container> {
-  return open({ ...settings, mode: "docker" }, () => startContainer(settings));
+export function openContainer(settings: Omit<SandboxSpec, "mode">, access: Access = {}): Promise<Container> {
+  return open({ ...settings, mode: "docker" }, () => startContainer(settings, access));
 }
 
 /**
@@ -167,7 +171,7 @@ export function openContainer(settings: Omit<SandboxSpec, "mode">): Promise<Cont
  * modes are refused.
  */
 export function openSandbox(spec: SandboxSpec, folder: string | undefined, access: Access = {}): Promise<Sandbox> {
-  if (spec.mode === "docker" && folder === undefined) return openContainer(spec);
+  if (spec.mode === "docker" && folder === undefined) return openContainer(spec, access);
   return open(spec, () => {
     if (folder === undefined) throw new Error("it needs a workspace");
     const real = realpathSync(folder);

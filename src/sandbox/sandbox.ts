@@ -66,7 +66,10 @@ export interface ExecResult {
   exceeded?: "memory" | "processes";
 }
 
-export type StartOptions = Pick<ExecOptions, "env" | "signal">;
+export interface StartOptions extends Pick<ExecOptions, "env" | "signal"> {
+  /** For a container without a workspace. */
+  user?: string;
+}
 
 /** A command that is still running. It blocks on output that nobody reads. */
 export interface SandboxProcess {

@@ -1,7 +1,17 @@
 import { Command, Option } from "commander";
+import { PROGRAM_FIELDS } from "../../api/evaluation-spec.ts";
 import { SANDBOX_CHOICES } from "../../sandbox/sandbox.ts";
 import { action, amount, wholeNumber } from "../action.ts";
+import { withFlags } from "../flags.ts";
 import type { SolveOptions } from "../solve.ts";
+
+const { program, trialTimeout, mount, env, network, allowModel } = PROGRAM_FIELDS;
+
+const OWN_AGENT_FIELDS = {
+  program: { ...program, help: "your own agent, as command:CMD, in place of the built-in one" },
+  trialTimeout: { ...trialTimeout, help: "the limit on your own agent's run (default: 1800)" },
+  ...{ mount, env, network, allowModel },
+};
 
 export const solveCommand = new Command("solve")
   .description("Have the agent do a piece of real work on a copy of a folder, and give the patch")
@@ -33,3 +43,5 @@ export const solveCommand = new Command("solve")
       (await import("../solve.ts")).solve(cli, instruction, options),
     ),
   );
+
+withFlags(solveCommand, OWN_AGENT_FIELDS);

@@ -1,10 +1,11 @@
 import { join } from "node:path";
-import type { SolveValues } from "../../agent/solve.ts";
 import type { AgentOutcome } from "../../agent/state.ts";
 import { InputError } from "../../base/errors.ts";
 import { folderNameOf, writeOutput } from "../../base/output.ts";
+import type { AgentSolved } from "../../evaluators/program/agent/solve.ts";
 import { isFixtureModel } from "../../model/spec.ts";
 import type { Branch } from "../../store/records.ts";
+import { describeReplay } from "../../traces/result.ts";
 import { describeEvent, isTrajectoryEvent } from "../../traces/trajectory.ts";
 import { oneLine, shellQuote } from "../../ui/output.ts";
 import type { Presenter } from "./presenter.ts";
@@ -42,10 +43,11 @@ export const solvePresenter: Presenter = {
   },
 
   async summary(cli, branch) {
-    const { outcome, patch, model } = (branch.result ?? {}) as Partial<SolveValues>;
+    const { outcome, patch, model, replay } = (branch.result ?? {}) as Partial<AgentSolved>;
     if (!outcome || !model) return { text: `${branch.name} is ${branch.status}.` };
     const { name } = await (await cli.client()).run(branch.runId);
     const lines = [`${account(outcome)}${isFixtureModel(model) ? " (fixture: the scripted model)" : ""}`];
+    if (replay) lines.push(`The agent ran again from its start: ${describeReplay(replay)}.`);
     if (patch) {
       // What is printed has its control characters defused, so only the file is sure to apply.
       const path = savePatch(name, branch, patch);

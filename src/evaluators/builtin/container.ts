@@ -3,6 +3,7 @@
 import { hostBranch } from "../../runtime/branch-context.ts";
 import type { Container } from "../../sandbox/open.ts";
 import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
+import type { BlobReader } from "../../store/blobs.ts";
 import { type HarborTask, readHarborTask } from "../../tasks/harbor.ts";
 import { ensureImage } from "../../tasks/harbor-image.ts";
 import { crashed, graded, type Judgement } from "../../traces/result.ts";
@@ -13,23 +14,34 @@ import { rewardOf } from "./harbor-reward.ts";
 const REWARD_BYTES = 64 * 1024;
 const DAY_MS = 86_400_000;
 
-async function open({ task }: TrialInput): Promise<{ task: HarborTask; container: Container }> {
+/** A task with the container that it runs in. */
+export interface OpenTask {
+  task: HarborTask;
+  container: Container;
+}
+
+async function open({ task }: TrialInput): Promise<OpenTask> {
   const branch = hostBranch();
   return { task: await readHarborTask(branch.blobs, task), container: (await branch.sandbox()) as Container };
 }
 
+/** Closing the container, as the end of a claim does, ends the command. */
 async function asRoot(container: Container, command: string): Promise<string> {
-  const { exitCode, stdout, stderr } = await container.exec(command, { user: "root", signal: hostBranch().signal });
+  const { exitCode, stdout, stderr } = await container.exec(command, { user: "root" });
   if (exitCode !== 0) throw new SandboxError(`The task's container could not run "${command}": ${stderr.trim()}`);
   return stdout.trim();
+}
+
+/** Gives a new container the folders and files that Harbor would. */
+export async function furnish(blobs: BlobReader, { task, container }: OpenTask): Promise<void> {
+  const workdir = await asRoot(container, "mkdir -p -m 777 /logs/agent /logs/verifier /logs/artifacts && pwd");
+  if (task.files) await container.putTree(blobs, task.files, workdir);
 }
 
 export async function prepareContainer(input: TrialInput): Promise<object> {
   const { blobs, signal } = hostBranch();
   await ensureImage(blobs, await readHarborTask(blobs, input.task), signal);
-  const { task, container } = await open(input);
-  const workdir = await asRoot(container, "mkdir -p -m 777 /logs/agent /logs/verifier /logs/artifacts && pwd");
-  if (task.files) await container.putTree(blobs, task.files, workdir);
+  await furnish(blobs, await open(input));
   return {};
 }
 
@@ -44,9 +56,10 @@ export async function solveInContainer(input: TrialInput): Promise<object> {
   return {};
 }
 
-export async function gradeContainer(input: TrialInput): Promise<Judgement> {
+/** In the branch's own container, unless another is given. */
+export async function gradeContainer(input: TrialInput, opened?: OpenTask): Promise<Judgement> {
   const { blobs, signal } = hostBranch();
-  const { task, container } = await open(input);
+  const { task, container } = opened ?? (await open(input));
   const read = (name: string): Promise<string | undefined> =>
     container.readFile(`/logs/verifier/${name}`, REWARD_BYTES);
   // Emptying the folder is not enough: what wrote it may still be running, and would write it again.

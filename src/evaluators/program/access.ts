@@ -41,7 +41,7 @@ export function privatePaths({ tasks, holdout }: SetupRequest, { database }: Pre
 }
 
 /** Installed packages are mounted, not stored. */
-function packagesIn(home: string): string[] {
+export function packagesIn(home: string): string[] {
   const names = statSync(home, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(home) : [];
   const isEnvironment = (name: string): boolean =>
     ["pyvenv.cfg", "conda-meta"].some((mark) => existsSync(join(home, name, mark)));

@@ -4,13 +4,14 @@ import { join } from "node:path";
 import type { Gateway } from "../../model/gateway/gateway.ts";
 import { usageOf } from "../../model/usage.ts";
 import { openSandbox } from "../../sandbox/open.ts";
-import { type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
+import { type Access, type Sandbox, SandboxError } from "../../sandbox/sandbox.ts";
 import { guardedFolder, removeFolder, scratchFolder } from "../../sandbox/scratch.ts";
 import { findToolchains } from "../../sandbox/toolchains.ts";
 import type { BlobReader } from "../../store/blobs.ts";
 import { restoreTree } from "../../workspace/restore.ts";
+import { listTree } from "../../workspace/tree.ts";
 import { NO_MODEL, type Setup } from "../evaluator.ts";
-import { accessOf, type Grants, grantedEnv } from "./access.ts";
+import { accessOf, type Grants, grantedEnv, packagesIn } from "./access.ts";
 import { copyScripts } from "./function.ts";
 
 const OURS = "/run/meta-harness-program";
@@ -44,12 +45,23 @@ const serveWithoutModel: Gateway["serve"] = async ({ signal }, _, work) => {
   }
 };
 
+/** Opens a sandbox that has files of its own, such as a Harbor task's container. */
+type OpenElsewhere = (access: Access) => Promise<Sandbox>;
+
+const IMPORTABLE = /\.(py|[cm]?[jt]sx?)$/i;
+
+/** Nothing imports a harness of prompts and settings. Imports of the project then lead to the agent's copy of it. */
+async function inWorkspace(blobs: BlobReader, harness: string, home: string, access: Access): Promise<Access> {
+  const isCode = (await listTree(blobs, harness)).some(({ path }) => IMPORTABLE.test(path));
+  return isCode || (home !== access.project && packagesIn(home).length > 0) ? access : { ...access, shadow: undefined };
+}
+
 /** Commands run in a private copy of the harness. With a `workspace` they run there, and the harness is read-only. */
 export async function openProgramBox(
   blobs: BlobReader,
   harness: string,
   { evaluator, model, sandbox: spec, heldOutPaths }: Setup<Grants & { kind: string }>,
-  workspace?: string,
+  workspace?: string | OpenElsewhere,
 ): Promise<ProgramBox> {
   const [guarded, scripts] = [guardedFolder("program"), scratchFolder("scripts")];
   const folder = guarded.path;
@@ -70,7 +82,8 @@ export async function openProgramBox(
       const { openGateway } = await import("../../model/gateway/gateway.ts");
       gateway = await openGateway({ model, allowModels: evaluator.allowModels, network: spec.network });
     }
-    const access = accessOf(evaluator, folder, heldOutPaths);
+    const granted = accessOf(evaluator, folder, heldOutPaths);
+    const access = workspace ? await inWorkspace(blobs, harness, evaluator.home, granted) : granted;
     const ours = [
       { from: scripts, to: `${OURS}/scripts` },
       ...(workspace ? [{ from: folder, to: `${OURS}/candidate` }] : []),
@@ -81,7 +94,10 @@ export async function openProgramBox(
       const [packages] = (await findToolchains(access)).nodeModules;
       if (packages) await symlink(packages, join(folder, "../node_modules"));
     }
-    sandbox = await openSandbox(spec, workspace ?? folder, { ...access, readOnly, socket: gateway?.socket });
+    const whole = { ...access, readOnly, socket: gateway?.socket };
+    sandbox = await (typeof workspace === "function"
+      ? workspace(whole)
+      : openSandbox(spec, workspace ?? folder, whole));
     const candidate = sandbox.pathTo(folder);
     const env = {
       ...grantedEnv(evaluator),

@@ -11,7 +11,7 @@ import { RECORD_EXPIRED } from "./recorder.ts";
 import { recordIn } from "./turns.ts";
 
 /** An agent on a real model often needs more than the five minutes of a row. */
-export const DEFAULT_TIME_LIMIT_SECONDS = 1_800;
+const DEFAULT_TIME_LIMIT_SECONDS = 1_800;
 
 export const timeLimitOf = ({ timeoutSeconds }: AgentSettings, ofTask?: number | null): number =>
   timeoutSeconds === undefined ? (ofTask ?? DEFAULT_TIME_LIMIT_SECONDS * 1000) : timeoutSeconds * 1000;
@@ -22,14 +22,17 @@ export async function jobOf(
   harness: string,
   stored: Task,
 ): Promise<AgentJob> {
+  const common = { ...setup, harness, task: stored };
   if (stored.harbor) {
-    const { instruction, sandbox, agent } = await readHarborTask(blobs, stored);
-    return { ...setup, harness, instruction, sandbox, timeLimitMs: timeLimitOf(setup.evaluator, agent.timeoutMs) };
+    const { instruction, agent } = await readHarborTask(blobs, stored);
+    // The container has the task's own settings. The gateway still goes by --network.
+    const sandbox = { ...setup.sandbox, mode: "docker" as const };
+    return { ...common, instruction, sandbox, timeLimitMs: timeLimitOf(setup.evaluator, agent.timeoutMs) };
   }
   const task = await readTask(blobs, stored);
-  const { instruction, workspace } = task;
+  const { instruction, testCommand, workspace } = task;
   const timeLimitMs = timeLimitOf(setup.evaluator, task.agentTimeoutMs);
-  return { ...setup, harness, instruction, workspace, timeLimitMs, sandbox: sandboxFor(task, setup.sandbox) };
+  return { ...common, instruction, testCommand, workspace, timeLimitMs, sandbox: sandboxFor(task, setup.sandbox) };
 }
 
 export async function committedBy(branchId: string) {

@@ -1,18 +1,17 @@
 // Finds mistakes before they cost anything, by running the agent up to its first model call and no further.
 import { InputError } from "../../../base/errors.ts";
+import type { Blobs } from "../../../store/blobs.ts";
 import { NO_MODEL } from "../../evaluator.ts";
 import { ModelCalled, NEEDS_MODEL, NO_RUN, refuse } from "../check.ts";
 import type { AgentJob } from "./record.ts";
-import { type Exit, runCommand, type Workplace } from "./workplace.ts";
+import { type Exit, openWorkplace, runCommand } from "./workplace.ts";
 
 /** An agent that works this long has passed the mistakes that are looked for. */
 const TRY_MS = 60_000;
 
-type Open = (job: AgentJob) => Promise<Workplace>;
-
 /** Gives nothing if the agent got as far as calling the model. */
-async function tryOut(job: AgentJob, open: Open): Promise<{ result: Exit; refused?: InputError } | undefined> {
-  const place = await open(job);
+async function tryOut(blobs: Blobs, job: AgentJob): Promise<{ result: Exit; refused?: InputError } | undefined> {
+  const place = await openWorkplace(blobs, job);
   const short = { ...job, timeLimitMs: Math.min(job.timeLimitMs, TRY_MS) };
   try {
     return await place.box.serve(NO_RUN, { answer: refuse }, (trial) => runCommand(place, short, trial));
@@ -24,12 +23,12 @@ async function tryOut(job: AgentJob, open: Open): Promise<{ result: Exit; refuse
   }
 }
 
-async function mistakeIn(job: AgentJob, open: Open): Promise<string | undefined> {
-  const { result, refused } = (await tryOut(job, open)) ?? {};
+async function mistakeIn(blobs: Blobs, job: AgentJob): Promise<string | undefined> {
+  const { result, refused } = (await tryOut(blobs, job)) ?? {};
   if (refused && (result?.error || refused.code === "wrong_client")) return refused.message;
   if (result?.stop !== "harness_error") return undefined;
   if (job.model.id === NO_MODEL) {
-    const withModel = await tryOut({ ...job, model: { id: `openai/${NO_MODEL}` } }, open);
+    const withModel = await tryOut(blobs, { ...job, model: { id: `openai/${NO_MODEL}` } });
     if (!withModel || withModel.refused) return NEEDS_MODEL;
   }
   const packages =
@@ -40,10 +39,10 @@ async function mistakeIn(job: AgentJob, open: Open): Promise<string | undefined>
 }
 
 /** Throws `InputError` if the agent fails before its first model call in each of these jobs. */
-export async function checkAgent(jobs: readonly { job: AgentJob; open: Open }[]): Promise<void> {
+export async function checkAgent(blobs: Blobs, jobs: readonly AgentJob[]): Promise<void> {
   let problem: string | undefined;
-  for (const { job, open } of jobs) {
-    const mistake = await mistakeIn(job, open);
+  for (const job of jobs) {
+    const mistake = await mistakeIn(blobs, job);
     if (!mistake) return;
     problem ??= `${job.evaluator.program.command} cannot run. ${mistake}`;
   }

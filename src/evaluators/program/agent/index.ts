@@ -10,9 +10,8 @@ import { conditionsOf, layoutOf } from "../access.ts";
 import { surroundingsOf } from "../guide.ts";
 import { branchFor, committedBy, jobOf } from "./branch.ts";
 import { checkAgent } from "./check.ts";
-import type { AgentJob, AgentSettings } from "./record.ts";
+import type { AgentSettings } from "./record.ts";
 import { resolveAgent } from "./settings.ts";
-import { openWorkspace } from "./workplace.ts";
 
 const TASKS_TRIED = 2;
 
@@ -27,11 +26,8 @@ export const agentEvaluator: Evaluator<AgentSettings> = {
   layout: layoutOf,
   harnessProblem: async () => null,
   async checkReady(setup, { harness, tasks }, { blobs }) {
-    const tries = tasks.slice(0, TASKS_TRIED).map(async (task) => ({
-      job: await jobOf(blobs, setup, harness, task),
-      open: (job: AgentJob) => openWorkspace(blobs, job),
-    }));
-    await checkAgent(await Promise.all(tries));
+    const jobs = tasks.slice(0, TASKS_TRIED).map((task) => jobOf(blobs, setup, harness, task));
+    await checkAgent(blobs, await Promise.all(jobs));
     await checkTestsStart(blobs, tasks, { sandbox: setup.sandbox, solutionsMustPass: true });
   },
   guide: async (setup) => ({

@@ -3,6 +3,7 @@
 import { hashOf } from "../../../base/hash.ts";
 import { listOf, objectOf } from "../../../model/apis/api.ts";
 import type { Answer, Call, Exchange } from "../../../model/gateway/exchange.ts";
+import type { Task } from "../../../tasks/task.ts";
 import type { Setup } from "../../evaluator.ts";
 import type { Grants } from "../access.ts";
 
@@ -36,9 +37,12 @@ export interface RecordedCall extends Answer, Pick<Exchange, "overlapped" | "lef
 export interface AgentJob extends Setup<AgentSettings> {
   harness: string;
   instruction: string;
+  /** The tests that the agent may see. */
+  testCommand?: string | null;
   timeLimitMs: number;
-  /** The tree that the agent starts on. A container has none. */
+  /** The tree that the agent starts on. Without one it works in the container of `task`. */
   workspace?: string;
+  task?: Task;
   /** Calls of another trial that this one carries on from, whatever its harness would have asked. */
   history?: RecordedCall[];
   /** Calls of a parent's trial, which answer this one for as long as its requests are the same. */

@@ -3,18 +3,25 @@ import { hostBranch } from "../../../runtime/branch-context.ts";
 import { defineWorkflow } from "../../../runtime/workflow.ts";
 import { readTask } from "../../../tasks/task.ts";
 import { crashed, graded, type Judgement, TRIAL_RESULT, type TrialResult } from "../../../traces/result.ts";
+import { gradeContainer } from "../../builtin/container.ts";
 import { spendOf } from "../../builtin/spend.ts";
 import { blankResult, type TrialInput } from "../../evaluator.ts";
 import { gradeTree } from "../../grading/grade.ts";
 import { conditionsOf } from "../access.ts";
 import type { AgentJob, AgentSettings } from "./record.ts";
 import { type Ending, runAgent } from "./turns.ts";
-import { openWorkspace, type Workplace } from "./workplace.ts";
+import type { Workplace } from "./workplace.ts";
 
 export type AgentTrialInput = TrialInput<AgentSettings> & AgentJob;
 
-async function judge(input: AgentTrialInput, { stop, error, workspace }: Ending): Promise<Judgement> {
+async function judge(
+  input: AgentTrialInput,
+  { stop, error, workspace }: Ending,
+  place?: Workplace,
+): Promise<Judgement> {
   const { blobs, signal } = hostBranch();
+  // Harbor verifies the work of an agent that ran out of time, and it often passes.
+  if (place?.harbor && stop !== "harness_error") return gradeContainer(input, place.harbor);
   if (error !== null) return crashed(error, stop);
   const task = await readTask(blobs, input.task);
   const tested = await gradeTree({ blobs, task, sandbox: input.sandbox, signal }, workspace as string);
@@ -24,13 +31,12 @@ async function judge(input: AgentTrialInput, { stop, error, workspace }: Ending)
 export const agentTrial = defineWorkflow((input: AgentTrialInput, context): Promise<TrialResult> => {
   return runAgent(input, context, {
     label: "grade",
-    open: (): Promise<Workplace> => openWorkspace(hostBranch().blobs, input),
-    async conclude(ending, calls) {
+    async conclude(ending, calls, place) {
       const { stop, replay } = ending;
       const result: TrialResult = {
         ...blankResult(input, conditionsOf(input)),
         stop,
-        ...(await judge(input, ending)),
+        ...(await judge(input, ending, place)),
         turns: calls.length,
         ...spendOf(calls),
         ...(replay && { replay }),

@@ -8,7 +8,7 @@ import type { TrajectoryEvent } from "../../../traces/trajectory.ts";
 import { Handover } from "./handover.ts";
 import type { AgentJob, RecordedCall } from "./record.ts";
 import { Recorder } from "./recorder.ts";
-import { type Exit, runCommand, type Workplace } from "./workplace.ts";
+import { type Exit, openWorkplace, runCommand, type Workplace } from "./workplace.ts";
 
 export interface Ending extends Exit {
   /** The tree that the agent left. A container has none. */
@@ -23,9 +23,8 @@ type Turn<Result> = AgentTurn | { result: Result; harness: string };
 type Handed = { turn: AgentTurn; events: TrajectoryEvent[] };
 
 export interface Stages<Result> {
-  /** Both are called inside a step. */
-  open(): Promise<Workplace>;
-  conclude(ending: Ending, calls: readonly RecordedCall[]): Promise<Result>;
+  /** Inside a step. `place` is absent if the agent ran in an earlier claim, which never happens in a container. */
+  conclude(ending: Ending, calls: readonly RecordedCall[], place?: Workplace): Promise<Result>;
   /** Of the last checkpoint. */
   label: string;
 }
@@ -62,16 +61,18 @@ export async function runAgent<Result>(
   const { harness, history = [] } = job;
   const own: RecordedCall[] = [];
   let ending: Ending | undefined;
+  let place: Workplace | undefined;
   let running: Handover<Handed> | undefined;
 
   async function nextTurn(): Promise<Turn<Result>> {
     const branch = hostBranch();
     if (ending) {
-      const result = await stages.conclude(ending, [...history, ...own]);
+      const result = await stages.conclude(ending, [...history, ...own], place);
       branch.markCheckpoint(stages.label);
       return { result, harness };
     }
-    running ??= start(job, own, await stages.open());
+    place ??= await openWorkplace(branch.blobs, job, branch.signal);
+    running ??= start(job, own, place);
     const { turn, events } = await running.take();
     for (const { type, data } of events) branch.emit(type, data);
     if ("call" in turn) branch.markCheckpoint(`call ${history.length + own.length + 1}`, turn.call.workspace);
