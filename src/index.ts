@@ -14,10 +14,15 @@ export type {
   VerifyResult,
 } from "./agent/harness/define.ts";
 export type { Chunk, Client, ForkOptions, StreamMode } from "./api/connect.ts";
+export type { BenchmarkSpec, CompareSpec } from "./api/evaluation-spec.ts";
 export * from "./api/library.ts";
+export type { LoopSpec } from "./api/loop-spec.ts";
+export type { SearchBranch } from "./api/operations.ts";
 export type { RunOptions } from "./api/start-workflow.ts";
+export type { BenchmarkResult } from "./benchmark/settings.ts";
 export type { Action, Trajectory } from "./diagnose/actions/action.ts";
 export type { Hit, Predicate } from "./diagnose/predicates/predicate.ts";
+export type { Verdict } from "./gate/verdict.ts";
 export type { BranchContext } from "./runtime/branch-context.ts";
 export type { StepOptions, Workflow, WorkflowContext } from "./runtime/workflow.ts";
 export type { Branch, Checkpoint, Event, Run } from "./store/records.ts";

@@ -1,12 +1,18 @@
 import { EventEmitter, on } from "node:events";
 import { fileURLToPath } from "node:url";
 import { lazy } from "../base/lazy.ts";
+import type { BenchmarkResult } from "../benchmark/settings.ts";
+import type { Verdict } from "../gate/verdict.ts";
 import type { AnswerOptions } from "../runtime/client-api.ts";
 import type { Branch, Checkpoint, Event, Run } from "../store/records.ts";
 import type { AppClient } from "./client.ts";
+import type { BenchmarkSpec, CompareSpec } from "./evaluation-spec.ts";
+import type { LoopSpec } from "./loop-spec.ts";
+import type { OperationOptions, SearchBranch } from "./operations.ts";
 import type { RunOptions } from "./start-workflow.ts";
 
 const starting = lazy(() => import("./start-workflow.ts"));
+const operations = lazy(() => import("./operations.ts"));
 
 export type StreamMode = "values" | "updates" | "messages" | "custom" | "tasks" | "tools" | "checkpoints" | "debug";
 
@@ -47,6 +53,12 @@ export interface Client {
     input?: unknown,
     options?: RunOptions & Stoppable & { modes?: readonly StreamMode[] },
   ): AsyncIterable<Chunk>;
+  /** Scores a harness. Throws with the code `unfinished` if the benchmark fails, waits or is handed back. */
+  benchmark(spec: Omit<BenchmarkSpec, "detach">, options?: OperationOptions): Promise<BenchmarkResult>;
+  /** Works on a search until it ends or waits. Once it has completed, `result` is its state. */
+  loop(spec: LoopSpec, options?: OperationOptions): Promise<SearchBranch>;
+  /** Tests whether B is better than A. Each is a run or `RUN/NAME`. */
+  compare(a: string, b: string, spec?: CompareSpec): Promise<Verdict>;
   /** Works on a queued branch in this process until it ends or waits for a person. */
   drive(branch: string, options?: Stoppable): Promise<Branch>;
   /** Works for every run until the signal fires. */
@@ -110,6 +122,9 @@ export function clientOver(openClient: () => Promise<AppClient>): Client {
         if (chunk.mode === "end") return;
       }
     },
+    benchmark: async (spec, options) => (await operations()).runBenchmark(await open(), spec, options),
+    loop: async (spec, options) => (await operations()).runLoop(await open(), spec, options),
+    compare: async (a, b, spec) => (await import("./compare.ts")).compare(open, a, b, spec),
     async fork(checkpoint, { mods, update, name, workflow: file } = {}) {
       const client = await open();
       const blobs = file !== undefined && client.blobsFor((await client.checkpoint(checkpoint)).runId);

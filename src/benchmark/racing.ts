@@ -17,8 +17,8 @@ const SHARE = { first: 0.08, thrifty: 0.3 };
 const GROWTH = 0.5;
 /** One task in so many is drawn from those that seem to tell nothing. */
 const EXPLORE_EVERY = 6;
-/** A candidate ends when its chance of being ahead passes one of these. */
-const CHANCE = { hopeless: 0.03, behind: 0.4, ahead: 0.65 };
+/** Of being ahead. A race ends when it passes one of the first three, and the last earns a place in the final. */
+const CHANCE = { hopeless: 0.03, behind: 0.4, ahead: 0.65, challenging: 0.1 };
 /** In standard deviations. A doubt counts against a harness, or the luckiest of many short races would lead. */
 const CAUTION = 0.25;
 
@@ -76,11 +76,18 @@ function choose(ratings: Ratings, name: string, left: readonly string[], count: 
   return [...telling.slice(0, kept), ...others].map(({ id }) => id);
 }
 
+function unmet({ tasks: own }: Pick<Entrant, "tasks">, tasks: readonly string[]): string[] {
+  const met = new Set(own.map(({ id }) => id));
+  return tasks.filter((id) => !met.has(id));
+}
+
+const moveSize = (all: number, met: number): number =>
+  Math.ceil(Math.max(FEWEST_TASKS_A_MOVE, SHARE.first * all, GROWTH * met));
+
 /** `own` is what the candidate has scored so far, and `tasks` are the ids of all search tasks. */
 export function nextMove(race: Race, own: Pick<Entrant, "tasks" | "crash_score">, tasks: readonly string[]): Move {
   const { entrants, name, parent, thrifty } = race;
-  const met = new Set(own.tasks.map(({ id }) => id));
-  const left = tasks.filter((id) => !met.has(id));
+  const [met, left] = [own.tasks.length, unmet(own, tasks)];
   const ofParent = entrants.find((entrant) => entrant.name === parent);
   if (left.length === 0) return { end: "whole" };
   if (!thrifty && !ofParent) return { tasks: left };
@@ -88,15 +95,40 @@ export function nextMove(race: Race, own: Pick<Entrant, "tasks" | "crash_score">
   // An outage is no reason to stop a candidate.
   const candidate = { ...own, name, parent, tasks: own.tasks.filter(({ score }) => score !== null) };
   const ratings = rate([...entrants, candidate]);
-  const room = (thrifty ? thriftyTasks(tasks.length) : tasks.length) - met.size;
-  if (met.size > 0 && thrifty) {
+  const room = (thrifty ? thriftyTasks(tasks.length) : tasks.length) - met;
+  if (met > 0 && thrifty) {
     const chance = chanceAhead(ratings, name, (byMerit(entrants, ratings)[0] as Entrant).name);
     if (chance < CHANCE.behind || chance > CHANCE.ahead || room <= 0)
       return { end: chance > 0.5 ? "ahead" : "stopped" };
-  } else if (met.size > 0 && ofParent) {
+  } else if (met > 0 && ofParent) {
     const isHopeless = chanceAhead(ratings, name, ofParent.name) < CHANCE.hopeless && lead(candidate, ofParent) < 0;
     if (isHopeless) return { end: "stopped" };
   }
-  const count = Math.ceil(Math.max(FEWEST_TASKS_A_MOVE, SHARE.first * tasks.length, GROWTH * met.size));
-  return { tasks: choose(ratings, name, left, Math.min(count, room)) };
+  return { tasks: choose(ratings, name, left, Math.min(moveSize(tasks.length, met), room)) };
+}
+
+/**
+ * The final, once no more candidates will come: the leader and its strongest challenger take turns, until the leader
+ * has met every task and nobody is likely to be better. `room` is how many tasks may still be run, and always leaves
+ * enough for some harness to end with a whole score.
+ */
+export function nextInFinal(
+  entrants: readonly Entrant[],
+  tasks: readonly string[],
+  room: number,
+): { name: string; tasks: string[] } | undefined {
+  const lacks = (entrant: Entrant): number => tasks.length - entrant.tasks.length;
+  if (entrants.every((entrant) => lacks(entrant) === 0)) return undefined;
+  const ratings = rate(entrants);
+  const [leader, ...rivals] = byMerit(entrants, ratings).filter((entrant) => lacks(entrant) <= room);
+  if (!leader) return undefined;
+  const chanceOf = ({ name }: Entrant): number => chanceAhead(ratings, name, leader.name);
+  const [challenger] = rivals
+    .filter((rival) => lacks(rival) > 0 && chanceOf(rival) > CHANCE.challenging)
+    .sort((a, b) => chanceOf(b) - chanceOf(a));
+  const sizeFor = (entrant: Entrant): number => Math.min(moveSize(tasks.length, entrant.tasks.length), lacks(entrant));
+  const challenges = challenger && lacks(challenger) > lacks(leader) && sizeFor(challenger) + lacks(leader) <= room;
+  const next = challenges ? challenger : leader;
+  if (lacks(next) === 0) return undefined;
+  return { name: next.name, tasks: choose(ratings, next.name, unmet(next, tasks), sizeFor(next)) };
 }

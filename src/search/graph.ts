@@ -9,7 +9,7 @@ import { takeLook } from "../gate/gate.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { type ScoredCandidate, trialCount } from "./candidate.ts";
 import { announce } from "./events.ts";
-import { advance, beginIteration, finishLeader, type SearchNode, updateFrontier } from "./iteration.ts";
+import { advance, beginIteration, final, type SearchNode, updateFrontier } from "./iteration.ts";
 import { nodeAfter, RETIRED_NODES, stateUpgrade, upgradeState } from "./migrate.ts";
 import { PILOT_TASKS, projectCost } from "./plan.ts";
 import { settingsOf } from "./read.ts";
@@ -115,7 +115,7 @@ const STAGES: Record<Stage, SearchNode> = {
   screen: advance,
   benchmark,
   update_frontier: updateFrontier,
-  finish_leader: finishLeader,
+  final,
   rerun_winner: rerunWinner,
   gate,
 };

@@ -22,7 +22,7 @@ import { perTrialSpend, SET_ASIDE_MARGIN } from "./plan.ts";
 import { PROPOSAL, type Proposal, proposalKey, propose, requestFor } from "./propose.ts";
 import { describeScreening } from "./refine/account.ts";
 import { screen } from "./refine/screen.ts";
-import { isRacing, isThrifty, nextIteration, startOf, trialsLeft, trialsOfOne, unfinishedLeader } from "./route.ts";
+import { finalMove, isRacing, isThrifty, nextIteration, startOf, trialsLeft, trialsOfOne } from "./route.ts";
 import { benchmarkAll } from "./score.ts";
 import { isRefinement, type SearchSettings, type SearchState, type Underway } from "./state.ts";
 import { smokeProblems, staticProblems } from "./validate.ts";
@@ -272,21 +272,22 @@ export const updateFrontier: SearchNode = async (state, settings) => {
   };
 };
 
-/** Only a whole score can be the best, so the leader of a race meets the tasks that it skipped. */
-export const finishLeader: SearchNode = async (state, settings) => {
-  const leader = unfinishedLeader(state) as ScoredCandidate;
-  const { name, iteration, harness, score: partial } = leader;
-  const met = new Set(partial.tasks.map(({ id }) => id));
-  const rest = { continues: partial.branch_id as string, tasks: settings.tasks.filter(({ id }) => !met.has(id)) };
-  const [score] = await benchmarkAll(
-    [{ key: `finish:${name}`, iteration, harness, control: state.harness, ...rest }],
-    settings,
-  );
-  const finished = score ? { ...leader, score } : { ...leader, score: null, problem: "Its benchmark was cancelled." };
-  const candidates = state.candidates.map((one) => (one.name === name ? finished : one));
+/** One move of the final: a candidate meets more of the tasks that it skipped. */
+export const final: SearchNode = async (state, settings) => {
+  const move = finalMove(state) as NonNullable<ReturnType<typeof finalMove>>;
+  const before = state.candidates.find(({ name }) => name === move.name) as ScoredCandidate;
+  const { name, iteration, harness, score: earlier } = before;
+  const chosen = new Set(move.tasks);
+  const more = { continues: earlier.branch_id as string, tasks: settings.tasks.filter(({ id }) => chosen.has(id)) };
+  const key = `final:${name}:${earlier.tasks.length}`;
+  const [score] = await benchmarkAll([{ key, iteration, harness, control: state.harness, ...more }], settings);
+  const after = score
+    ? { ...before, score: { ...score, stopped: score.partial && earlier.stopped } }
+    : { ...before, problem: "Its benchmark was cancelled." };
+  const candidates = state.candidates.map((one) => (one === before ? after : one));
   return {
     candidates,
-    frontier: await place([finished], candidates, state, settings),
-    trials_used: state.trials_used + (score ? trialCount(score) - trialCount(partial) : 0),
+    frontier: await place(score ? [after] : [], candidates, state, settings),
+    trials_used: state.trials_used + trialCount(after.score) - trialCount(earlier),
   };
 };

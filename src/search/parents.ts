@@ -13,7 +13,9 @@ type Line = Pick<SearchState, "candidates" | "harness" | "model">;
 export function contendersOf({ candidates, harness, model }: Line): ScoredCandidate[] {
   const line = new Set<string | null>();
   for (const one of candidates) if (one.harness === harness || line.has(one.parent)) line.add(one.name);
-  return candidates.filter(isScored).filter(({ name, score }) => line.has(name) && score.model === model);
+  return candidates
+    .filter(isScored)
+    .filter(({ name, score, problem }) => line.has(name) && score.model === model && problem === null);
 }
 
 export const asEntrant = ({ name, parent, score: { tasks, crash_score } }: ScoredCandidate): Entrant => ({

@@ -1,14 +1,14 @@
 // Where a search goes next. It reads the state alone, so that a fork's changes take effect.
-import { FEWEST_TASKS_TO_RACE, roomToRace, thriftyTasks } from "../benchmark/racing.ts";
+import { FEWEST_TASKS_TO_RACE, nextInFinal, roomToRace, thriftyTasks } from "../benchmark/racing.ts";
 import { BASELINE, type Candidate, gainOver, isOpen, isScored, type ScoredCandidate, unusedName } from "./candidate.ts";
 import { ranked } from "./frontier.ts";
-import { leadersOf } from "./parents.ts";
+import { asEntrant, contendersOf, leadersOf } from "./parents.ts";
 import { isRefinement, type SearchState, type Underway } from "./state.ts";
 
 /** `--max-trials` may have lifted the budget, and refused candidates use no trials. */
 const MAX_REFUSED_IN_A_ROW = 10;
 
-export type Stage = Underway["stage"] | "project" | "diagnose" | "finish_leader" | "rerun_winner" | "gate";
+export type Stage = Underway["stage"] | "project" | "diagnose" | "final" | "rerun_winner" | "gate";
 
 const isStart = (candidate: Candidate, { harness, model }: SearchState): boolean =>
   candidate.harness === harness && (candidate.score?.model ?? model) === model && candidate.problem === null;
@@ -88,12 +88,10 @@ export function mayPropose(state: SearchState): boolean {
   return Math.max(writing, waiting) < state.parallel_proposals && nextIteration(state) !== undefined;
 }
 
-/** The most promising candidate that the trials left can score on every task, unless it has been. */
-export function unfinishedLeader(state: SearchState): ScoredCandidate | undefined {
-  const fits = ({ score }: ScoredCandidate): boolean =>
-    !score.partial || (taskCount(state) - score.tasks.length) * state.trials <= trialsLeft(state);
-  const leader = leadersOf(state).find(fits);
-  return leader?.score.partial ? leader : undefined;
+/** The next move of the final, which ends with a whole score for the most promising candidate. */
+export function finalMove(state: SearchState): ReturnType<typeof nextInFinal> {
+  const tasks = startOf(state).score.tasks.map(({ id }) => id);
+  return nextInFinal(contendersOf(state).map(asEntrant), tasks, Math.floor(trialsLeft(state) / state.trials));
 }
 
 function needsLook(state: SearchState): boolean {
@@ -113,7 +111,7 @@ export function nextStage(state: SearchState): Stage | undefined {
   if (stages.includes("validate")) return "validate";
   if (mayPropose(state)) return "propose";
   if (stages.length > 0 || state.stopped) return stages[0];
-  if (unfinishedLeader(state)) return "finish_leader";
+  if (finalMove(state)) return "final";
   if (state.closing.full_eval && state.full_eval?.candidate !== bestOf(state).name) return "rerun_winner";
   return state.closing.gate && needsLook(state) ? "gate" : undefined;
 }

@@ -107,7 +107,7 @@ export interface SearchState {
   hint: string;
   /** The tree of the starting harness. A fork that changes it has that harness scored next. */
   harness: string;
-  /** A candidate is added once it is scored or refused. Only a partial score changes, when it is made whole. */
+  /** A candidate is added once it is scored or refused. Only a partial score changes, in the final. */
   candidates: Candidate[];
   /** The candidates of the iterations under way, and a starting harness that has just been scored. */
   pending: Candidate[];
