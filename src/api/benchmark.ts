@@ -1,29 +1,13 @@
 import { InputError } from "../base/errors.ts";
-import { harnessProblem, loadTasks, resolveSettings, runLimits } from "../benchmark/prepare.ts";
-import { BENCHMARK, type BenchmarkInput, type EvaluationSettings } from "../benchmark/settings.ts";
+import { loadTasks, resolveSettings, runLimits } from "../benchmark/prepare.ts";
+import { BENCHMARK, type BenchmarkInput } from "../benchmark/settings.ts";
 import type { Preparation } from "../evaluators/evaluator.ts";
 import { evaluatorOf } from "../evaluators/index.ts";
 import type { Control, StartRequest } from "../runtime/client-api.ts";
-import { resolveHarness } from "../search/resolve-harness.ts";
+import { storeHarness } from "../search/resolve-harness.ts";
 import { paged } from "../store/paged.ts";
 import { BENCHMARK_FIELDS, type BenchmarkSpec } from "./evaluation-spec.ts";
 import { parseSpec } from "./parse-spec.ts";
-
-async function storeHarness(
-  client: Control,
-  spec: BenchmarkSpec,
-  settings: EvaluationSettings,
-  { blobs, note }: Preparation,
-): Promise<string> {
-  const layout = evaluatorOf(settings).layout(settings);
-  const reference = spec.harness ?? layout.defaultPath;
-  if (reference === undefined) throw new InputError("no_harness", "An outside evaluator needs --harness.");
-  const options = { foreign: layout.entry === undefined, leftOut: layout.leftOut, note };
-  const harness = await resolveHarness(client, reference, blobs, options);
-  const problem = await harnessProblem(blobs, settings, harness);
-  if (problem) throw new InputError("bad_harness", `The harness ${reference} cannot run: ${problem}`);
-  return harness;
-}
 
 async function parentOf(client: Control, reference: string | undefined): Promise<string | undefined> {
   if (reference === undefined) return undefined;
@@ -46,7 +30,7 @@ export async function benchmarkRequest(
   const context = { ...surroundings, blobs, database: client.location };
   const settings = await resolveSettings(spec, context);
   const evaluator = evaluatorOf(settings);
-  const harness = agent ? null : await storeHarness(client, spec, settings, context);
+  const harness = agent ? null : (await storeHarness(client, spec, settings, context)).harness;
   const parent = await parentOf(client, spec.parent);
   const tasks = await loadTasks({ path: spec.tasks, limit: spec.limit }, settings, context);
   for (const task of agent === "oracle" && evaluator.durable ? tasks : []) {

@@ -1,3 +1,4 @@
+import { FIXTURE_FIELDS } from "../demo/mock-bench.ts";
 import { EVALUATION_FIELDS } from "./evaluation-spec.ts";
 import { type Fields, RUN_FIELDS, type SpecOf } from "./spec.ts";
 
@@ -117,18 +118,7 @@ export const LOOP_FIELDS = {
     rare: true,
   },
   fullEval: { type: "switch", help: "run the winner again, five trials for each search task", rare: true },
-  mockBench: {
-    type: "switch",
-    help: "a fixture: made-up scores and the mock proposer, for trying the runtime",
-    rare: true,
-  },
-  mockDelay: {
-    type: "amount",
-    most: 86_400,
-    value: "<seconds>",
-    help: "how long each made-up benchmark takes",
-    rare: true,
-  },
+  ...FIXTURE_FIELDS,
 } as const satisfies Fields;
 
 export const REFINE_FIELDS = {

@@ -4,6 +4,7 @@ import { hashOf } from "../base/hash.ts";
 import { stringifyJson } from "../base/json.ts";
 import { loadTasks, resolveSettings, runLimits } from "../benchmark/prepare.ts";
 import { DEFAULT_CONCURRENCY, type EvaluationSettings } from "../benchmark/settings.ts";
+import { fixtureOf, MOCK, overruledByFixture } from "../demo/mock-bench.ts";
 import { addMocks } from "../demo/mock-search.ts";
 import type { Preparation } from "../evaluators/evaluator.ts";
 import { evaluatorOf } from "../evaluators/index.ts";
@@ -11,10 +12,10 @@ import type { Control, Draft, StartRequest } from "../runtime/client-api.ts";
 import type { StateContext } from "../runtime/workflow.ts";
 import { resolveEditable } from "../search/editable.ts";
 import { frontierOf } from "../search/frontier.ts";
-import { resolveHoldout } from "../search/holdout.ts";
+import { checkHeldOutIsHidden, resolveHoldout } from "../search/holdout.ts";
 import { upgradeState } from "../search/migrate.ts";
 import { PILOT_TASKS, planOf, type SearchPlan } from "../search/plan.ts";
-import { resolveProposer } from "../search/proposers/index.ts";
+import { parseProposer, proposerOf, resolveProposer } from "../search/proposers/index.ts";
 import { isRealModel, type Start } from "../search/proposers/proposer.ts";
 import { storedSettings } from "../search/read.ts";
 import { storeHarness } from "../search/resolve-harness.ts";
@@ -53,18 +54,14 @@ export const withoutConfigured = <Spec extends object>(
 
 /** Whether something other than the mock will write candidates, as far as the spec alone can say. */
 export const proposesForReal = ({ proposer, proposerModel }: SearchSpec): boolean =>
-  proposer === undefined ? proposerModel !== undefined : proposer.trim().toLowerCase() !== "mock";
+  proposer === undefined ? proposerModel !== undefined : !parseProposer(proposer).proposer.fixture;
 
 /** A model where there is one. The mock is the default only where everything else is a fixture too. */
 export function proposerFor(spec: SearchSpec, start: Start, { runsFolder }: Surroundings): Promise<ProposerSettings> {
   const { evaluation } = start;
   const { fixture } = evaluatorOf(evaluation).conditions(evaluation);
   const byDefault =
-    isRealModel(spec.proposerModel ?? evaluation.model.id) || spec.proposerModel
-      ? "model"
-      : fixture
-        ? "mock"
-        : undefined;
+    isRealModel(spec.proposerModel ?? evaluation.model.id) || spec.proposerModel ? "model" : fixture ? MOCK : undefined;
   return resolveProposer({ ...spec, proposer: spec.proposer ?? byDefault, runsFolder }, start);
 }
 
@@ -104,7 +101,7 @@ export async function initialSearch(
     parallel_proposals: spec.parallelProposals ?? 1,
     trials: evaluation.trials,
     model: evaluation.model.id,
-    evaluator: fixture ? "mock" : evaluation.evaluator.kind,
+    evaluator: (fixture ?? evaluation.evaluator).kind,
     hint: spec.hint ?? "",
     harness,
     ...{ candidates: [], pending: [], underway: [], retry: [], sessions: [], looks: [] },
@@ -142,6 +139,8 @@ export async function requestOf(
     if (left < 0) throw new InputError("bad_flags", text);
     surroundings.note?.(text);
   }
+  await checkHeldOutIsHidden(draft.blobs, state.harness, settings);
+  if (!spec.detach) await proposerOf(settings.proposer).checkReady?.(settings.proposer);
   if (!spec.detach && !settings.fixture) {
     await evaluatorOf(evaluation).checkReady?.(
       evaluation,
@@ -159,37 +158,15 @@ export async function requestOf(
   };
 }
 
-/** A project's settings for real searches must not get in the way of `--mock-bench`, nor make it spend. */
-const REAL_SEARCH_ONLY = [
-  "holdout",
-  "baseline",
-  "proposer",
-  "evaluator",
-  "program",
-  "expected",
-  "scorer",
-  "editable",
-  "maxCost",
-  "maxTrials",
-];
+const parsed = (given: LoopSpec, surroundings: Surroundings): LoopSpec =>
+  parseSpec(LOOP_FIELDS, withoutConfigured(given, overruledByFixture(given), surroundings));
 
-function parsed(given: LoopSpec, surroundings: Surroundings): LoopSpec {
-  const spec = parseSpec(
-    LOOP_FIELDS,
-    given.mockBench ? withoutConfigured(given, REAL_SEARCH_ONLY, surroundings) : given,
-  );
-  if (!spec.mockBench && spec.mockDelay)
-    throw new InputError("bad_flags", "--mock-delay slows --mock-bench, which was not given.");
-  const real = (["holdout", "baseline"] as const).find((name) => spec.mockBench && spec[name] !== undefined);
-  if (real) throw new InputError("bad_flags", `--mock-bench runs no trial, so it cannot go with --${real}.`);
-  return spec.mockBench ? { ...spec, proposer: spec.proposer ?? "mock" } : spec;
-}
-
-async function prepare(client: Control, spec: LoopSpec, surroundings: Surroundings): Promise<Prepared> {
+async function prepare(client: Control, given: LoopSpec, surroundings: Surroundings): Promise<Prepared> {
   const draft = client.draft();
   const { blobs } = draft;
   const context = { ...surroundings, blobs };
-  const fixture = spec.mockBench ? { delayMs: Math.round((spec.mockDelay ?? 0) * 1_000) } : null;
+  const fixture = fixtureOf(given);
+  const spec = fixture ? { ...given, proposer: given.proposer ?? MOCK } : given;
   // Where no trial will run, neither a key nor a sandbox is asked for.
   const request = fixture ? { ...spec, detach: true, sandbox: "subprocess" as const, image: undefined } : spec;
   const evaluation = await resolveSettings({ ...request, searches: proposesForReal(spec) }, context);
@@ -250,6 +227,11 @@ export async function checkSearchState(
       "bad_mod",
       `A search's ${key} must be a whole number from ${least} to ${most}, not ${JSON.stringify(value)}.`,
     );
+  }
+  if (typeof state.racing !== "boolean") throw new InputError("bad_mod", "A search's racing must be true or false.");
+  for (const key of ["iteration", "trials_used"] as const) {
+    if (!Number.isInteger(state[key]) || state[key] < 0)
+      throw new InputError("bad_mod", `A search's ${key} must be a whole number, not ${JSON.stringify(state[key])}.`);
   }
   if (typeof model !== "string")
     throw new InputError("bad_mod", "A search's model must be text, such as anthropic/ID, openai/ID or scripted.");

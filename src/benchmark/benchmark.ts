@@ -7,6 +7,7 @@ import { defineWorkflow, type WorkflowContext } from "../runtime/workflow.ts";
 import { paged, unpaged } from "../store/paged.ts";
 import type { Task } from "../tasks/task.ts";
 import type { Trial } from "../traces/result.ts";
+import { controlIsScored } from "./control.ts";
 import { FEWEST_TASKS_A_MOVE, type Move, nextMove } from "./racing.ts";
 import { type Collected, collectedOf, lastAttempts, type Retry, trialsOf, upgraded } from "./read.ts";
 import { scoreOf } from "./score.ts";
@@ -171,6 +172,7 @@ export const benchmark = defineWorkflow(async (input: BenchmarkInput, context): 
     let open = Array.from({ length: settings.trials }, ofTrial).flat();
     // A move of a race is few of all the trials, so an outage shows as a share of the move.
     const outage = Math.max(0.5, settings.maxUnscored) * Math.max(open.length, FEWEST_TASKS_A_MOVE);
+    let isOwnFault = false;
     for (let round = 1; open.length > 0; round++) {
       // A trial that somebody cancelled is tried again only after a `resume`.
       const isWanted = ({ last }: Slot): boolean => round % ATTEMPTS === 1 || !last?.cancelled;
@@ -180,6 +182,14 @@ export const benchmark = defineWorkflow(async (input: BenchmarkInput, context): 
       if (round % ATTEMPTS !== 0) continue;
       const all = unscored + open.length;
       if (open.length === 0 || (all / count <= settings.maxUnscored && !(input.race && open.length > outage))) break;
+      // The last attempts came after the control's trials, so an outage that had just ended is not held against it.
+      if (isOwnFault) break;
+      const failing = open.map(({ number }) => number % tasks.length);
+      const { control } = input;
+      if (control && !open.some(({ last }) => last?.cancelled)) {
+        isOwnFault = await context.step("control", () => controlIsScored(input, control, failing, round));
+        if (isOwnFault) continue;
+      }
       const why = `${all} of ${count} trials are unscored, such as ${open[0]?.last?.reason}`;
       const key = `unscored ${ATTEMPTS * ++waits}`;
       await context.step("wait", () => hostBranch().pause("outage", why, key));

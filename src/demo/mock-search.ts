@@ -8,6 +8,7 @@ import { addProposer } from "../search/proposers/index.ts";
 import { handIn, type Proposer } from "../search/proposers/proposer.ts";
 import { type FixtureScorer, setFixtureScorer } from "../search/score.ts";
 import { readTreeFile } from "../workspace/tree.ts";
+import { MOCK, type MockBench } from "./mock-bench.ts";
 import { applyVariant, VARIANTS, type Variant } from "./variants.ts";
 
 const ENTRY = "harness.ts";
@@ -38,7 +39,7 @@ function inOrderOfChoice(hint: string): Variant[] {
 
 /** It reports no duration, so that a mock search ends in one state every time. */
 const mockProposer: Proposer = {
-  usage: "mock",
+  usage: MOCK,
   fixture: true,
 
   async resolve(_, { evaluation }) {
@@ -88,7 +89,7 @@ function mockScore(iteration: number, trials: number, model: string): CandidateS
 }
 
 const mockBenchmark: FixtureScorer = async (jobs, { fixture, evaluation }) => {
-  await sleep((fixture as { delayMs: number }).delayMs, undefined, { signal: hostBranch().signal });
+  await sleep((fixture as MockBench).delayMs, undefined, { signal: hostBranch().signal });
   return jobs.map(({ iteration }) => mockScore(iteration, evaluation.trials, evaluation.model.id));
 };
 

@@ -58,7 +58,8 @@ export async function worstCaseOf(
   model: ModelSpec,
   { input, output, longCache = false }: { input: number; output: number; longCache?: boolean },
 ): Promise<Spend> {
-  const price = (await priceOf(model, input)) ?? { input: 0, output: 0 };
+  const price = await priceOf(model, input);
+  if (!price) return { tokens: input + output, costUsd: 0, unpriced: true };
   const dearestInput = Math.max(
     price.input * (longCache ? HOUR_CACHE_FACTOR : 1),
     price.cacheRead ?? 0,

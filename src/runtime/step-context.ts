@@ -38,6 +38,10 @@ function checkEventType(type: unknown): void {
   }
 }
 
+const UNPRICED =
+  "The next call is to a model with no known price, so the run's --max-cost cannot count it. Start a run with " +
+  "--price, or resume, with --max-tokens if you like, to let this branch spend uncounted.";
+
 async function tryReserve(
   branch: ClaimedBranch,
   step: Step,
@@ -76,6 +80,12 @@ async function reserve(
 /** What `currentBranch()` gives. Its functions work when taken off the object. */
 export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
   const { row, around } = branch;
+  const reader = new StoreReader(around.store, around.ports.clock);
+
+  const pause: HostContext["pause"] = async (reason, message, key) => {
+    const id = `${reason}:${key ?? around.ports.random.id()}`;
+    if (!branch.answers.has(id)) await step.suspend({ reason, id, value: message });
+  };
 
   async function settle<Result>(children: readonly string[]): Promise<ChildOutcome<Result>[]> {
     const settled = await settleChildren(branch, step.children, children);
@@ -98,7 +108,7 @@ export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
     idempotencyKey: `${row.scope}:${step.key}`,
     database: around.ports.location,
     blobs: branch.blobs,
-    reader: new StoreReader(around.store, around.ports.clock),
+    reader,
     get signal() {
       return step.signal;
     },
@@ -111,7 +121,12 @@ export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
       spawnChild(branch, step.children, { ...options, key, workflow, input }),
     sandbox: async () => branch.sandbox(),
     snapshot: async () => (await branch.workspace.snapshot()).tree,
-    reserve: (worstCase, options) => reserve(branch, step, worstCase, options?.fromSetAside === true),
+    async reserve(worstCase, options) {
+      // A start refuses such a model, but a fork can bring one in, and a resume can bring in the cap.
+      if (worstCase.unpriced && (await reader.run(row.run_id)).maxCostUsd !== null)
+        await pause("spend_cap", UNPRICED, "unpriced");
+      return reserve(branch, step, worstCase, options?.fromSetAside === true);
+    },
     tryReserve: (worstCase, options) => tryReserve(branch, step, worstCase, options?.fromSetAside === true),
     markCheckpoint: (label, tree) => branch.markCheckpoint(label, tree),
     onClaimEnd: (cleanup) => branch.onClose(cleanup),
@@ -127,10 +142,7 @@ export function contextOf(branch: ClaimedBranch, step: Step): HostContext {
     async setAside({ costUsd, tokens }) {
       await branch.write({ spend: { action: "set_aside", costUsd, tokens } });
     },
-    async pause(reason, message, key) {
-      const id = `${reason}:${key ?? around.ports.random.id()}`;
-      if (!branch.answers.has(id)) await step.suspend({ reason, id, value: message });
-    },
+    pause,
     async ask<Answer>(id: string, value: unknown) {
       return branch.answers.has(id)
         ? (branch.answers.get(id) as Answer)

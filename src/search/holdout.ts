@@ -1,6 +1,7 @@
 // Parts the search tasks from the held-out ones.
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { readFile } from "node:fs/promises";
+import { basename, join, resolve } from "node:path";
 import { InputError } from "../base/errors.ts";
 import { loadTasks } from "../benchmark/prepare.ts";
 import type { EvaluationSettings } from "../benchmark/settings.ts";
@@ -8,9 +9,12 @@ import type { Preparation } from "../evaluators/evaluator.ts";
 import { evaluatorOf } from "../evaluators/index.ts";
 import { planGate } from "../gate/plan.ts";
 import { plural } from "../gate/words.ts";
+import { bubblewrapProblem } from "../sandbox/bubblewrap.ts";
+import type { BlobReader } from "../store/blobs.ts";
 import { draw } from "../tasks/draw.ts";
 import type { Task } from "../tasks/task.ts";
-import type { Holdout } from "./state.ts";
+import { listTree, readEntry } from "../workspace/tree.ts";
+import type { Holdout, SearchSettings } from "./state.ts";
 
 interface HoldoutRequest {
   tasks?: string;
@@ -70,6 +74,43 @@ function refuseOverlap(searched: Identities, heldOut: Identities): void {
         "one, or split a single set with --holdout 0.5.",
     );
   }
+}
+
+/** A harness that an earlier run stored, before these tasks were held out, may have them among its files. */
+async function copyIn(blobs: BlobReader, harness: string, source: string): Promise<string | undefined> {
+  for (const entry of await listTree(blobs, harness)) {
+    const parts = entry.path.split("/");
+    const at = parts.indexOf(basename(source));
+    if (entry.kind !== "file" || entry.size === 0 || at < 0) continue;
+    const original = await readFile(join(source, ...parts.slice(at + 1))).catch(() => undefined);
+    if (original?.equals(await readEntry(blobs, entry))) return parts.slice(0, at + 1).join("/");
+  }
+  return undefined;
+}
+
+/** Throws `InputError` if a candidate could read the held-out tasks, which would make the gate's verdict worthless. */
+export async function checkHeldOutIsHidden(
+  blobs: BlobReader,
+  harness: string,
+  { holdout, evaluation, unconfined }: SearchSettings,
+): Promise<void> {
+  if (!holdout) return;
+  for (const source of holdout.paths) {
+    const copy = await copyIn(blobs, harness, source);
+    if (copy === undefined) continue;
+    throw new InputError(
+      "holdout_in_harness",
+      `The harness holds the held-out tasks, as ${copy}. Move them out of its folder, and score it again.`,
+    );
+  }
+  const { isolated, fixture } = evaluatorOf(evaluation).conditions(evaluation);
+  if (isolated || fixture || unconfined) return;
+  const { cause = "they have no sandbox", remedy } = bubblewrapProblem() ?? {};
+  throw new InputError(
+    "sandbox_unavailable",
+    `This evaluator's candidates could read the held-out tasks, because ${cause}.\n` +
+      `Either ${remedy ? `${remedy}, or ` : ""}use --program, or give --sandbox subprocess to accept that.`,
+  );
 }
 
 /** It also fixes the gate's plan. Throws `InputError`. */

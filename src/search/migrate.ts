@@ -61,7 +61,7 @@ export const upgradeState = (state: SearchState, node?: string): SearchState => 
 export const nodeAfter = (node: string): string =>
   ({ propose: "validate", validate: "screen", benchmark: "update_frontier" })[node] ?? "benchmark";
 
-export function upgradeSettings(stored: SearchSettings & { mockBench?: object | null }): SearchSettings {
+export function upgradeSettings(stored: SearchSettings & { mockBench?: SearchSettings["fixture"] }): SearchSettings {
   const { mockBench: fixture, ...settings } = stored;
   if (fixture === undefined) return settings;
   const proposer = { ...settings.proposer, sandbox: settings.evaluation.sandbox };

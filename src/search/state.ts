@@ -185,7 +185,7 @@ export interface SearchSettings extends Partial<RefineSettings> {
   /** The user chose `--sandbox subprocess`. */
   unconfined: boolean;
   /** Set if scores are made up, with no trial: what the fixture that makes them needs. */
-  fixture: object | null;
+  fixture: { kind: string } | null;
   /** The folder that holds each run's files, from a worker's own folder. Null writes none. */
   runsFolder: string | null;
 }

@@ -12,6 +12,7 @@ import { ancestorsOf, type Candidate } from "./candidate.ts";
 import { editProblem } from "./editable.ts";
 import { leakIn, type TaskSecrets } from "./leaks.ts";
 import type { SearchSettings, SearchState } from "./state.ts";
+import { syntaxProblem } from "./syntax.ts";
 
 const MAX_REASON_CHARACTERS = 1_000;
 /** A slow trial or a bad answer is for the benchmark to judge: one task says too little. */
@@ -59,7 +60,7 @@ export async function staticProblems(
     const unfair =
       (await editProblem(blobs, start, harness, editable)) ?? leakIn(text, await textOf(blobs, start), secrets);
     if (unfair) return unfair;
-    const problem = await harnessProblem(blobs, evaluation, harness);
+    const problem = (await harnessProblem(blobs, evaluation, harness)) ?? (await syntaxProblem(blobs, start, harness));
     return problem && `It does not load: ${problem}`;
   }
 

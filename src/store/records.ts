@@ -18,6 +18,8 @@ export interface Waiting {
 export interface Spend {
   costUsd: number;
   tokens: number;
+  /** Of a worst case: its cost is unknown, and not nothing. */
+  unpriced?: true;
 }
 
 /** Null is no cap. */

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { compareRuns } from "../../src/api/compare.ts";
 import { loopRequest } from "../../src/api/loop.ts";
 import { prune } from "../../src/runtime/client/prune.ts";
+import { ANY_SANDBOX } from "../search/support.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";
 import { lettersGame, workbench } from "../support/refinement.ts";
 
@@ -95,7 +96,7 @@ test.for([
 ])("a search that was exported %s, gated, pruned and imported has used its look", async ([, stopEarly]) => {
   const { client, drive } = await workbench();
   const { evaluating, proposer, holdout } = lettersGame();
-  const options = { ...evaluating, proposer, holdout, budget: 1, runName: "s", skipSmoke: true };
+  const options = { ...evaluating, proposer, holdout, budget: 1, runName: "s", skipSmoke: true, ...ANY_SANDBOX };
   const queued = await client.start(await loopRequest(client, options, { runsFolder: null }));
   const gateStarts = new AbortController();
   const watching = (async () => {

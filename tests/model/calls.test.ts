@@ -314,7 +314,7 @@ test("a burst of 429s halves the calls in flight once, and successes bring them 
 
 test("checkModel gives the server's words for a wrong set-up, and lets a busy server pass", async () => {
   const answers = [said("needs --enable-auto-tool-choice"), { status: 429 }, { text: "OK" }];
-  const { baseUrl, requests } = await modelServer(() => answers.shift());
+  const { baseUrl, checks } = await modelServer(undefined, { check: () => answers.shift() });
   const check = () => checkModel({ id: "openai/m", baseUrl }, { tools: true });
   await expect(check()).rejects.toMatchObject({
     name: "InputError",
@@ -322,5 +322,5 @@ test("checkModel gives the server's words for a wrong set-up, and lets a busy se
   });
   await check();
   await check();
-  expect(requests.map(({ body }) => [body.max_tokens, body.tools.length])).toEqual(Array(3).fill([16, 1]));
+  expect(checks.map(({ body }) => [body.max_tokens, body.tools.length])).toEqual(Array(3).fill([16, 1]));
 });

@@ -54,3 +54,16 @@ test.for([
   expect([branch.waiting?.reason, requests.length]).toEqual(["spend_cap", 2]);
   expect((await client.run(branch.runId)).spentCostUsd).toBeCloseTo(0.084, 2);
 });
+
+test("a model with no price that gets under a cap on cost, by a fork or a resume, waits before its first call", async (context) => {
+  const { baseUrl, requests } = await modelServer(() => ({ text: "Hello" }));
+  const spender = inOneStep(async (host) => {
+    await callModel(host, { model: { id: "openai/m", baseUrl } }, { messages: HI });
+  });
+  const { client, run } = await runtime(context, "sqlite", { spender });
+
+  const branch = await run("spender", null, { maxCostUsd: CAP });
+
+  expect([branch.waiting.requests[0].value, requests]).toEqual([expect.stringContaining("no known price"), []]);
+  expect((await client.drive((await client.resume(branch.branchId)).branchId)).status).toBe("completed");
+});

@@ -1,10 +1,9 @@
-import { readFileSync, symlinkSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openClient } from "../../src/api/client.ts";
 import { eventually, project } from "../support/cli.ts";
 import { freshDatabase, STORES } from "../support/databases.ts";
-import { tempFolder } from "../support/folders.ts";
 import { modelServer } from "../support/model-server.ts";
 import { jsonLines, workbench } from "./support.ts";
 
@@ -74,36 +73,6 @@ test("a search that fails gives the reason once, after its summary", async () =>
   );
 
   expect([exitCode, stdout.match(/^Error: .*3 times/gm)?.length]).toEqual([1, 1]);
-});
-
-test("without bubblewrap the result says holdout_isolated: false", async () => {
-  const bin = tempFolder();
-  symlinkSync("/bin/sh", join(bin, "sh"));
-  const files = { "program.txt": "", "search/a": "a", "held/b": "b", "held/c": "c" };
-  const { cli } = project({ files, env: { PATH: bin } });
-  const own = [
-    "--harness",
-    "program.txt",
-    "--evaluator",
-    `command:echo '{"passed":true}'`,
-    "--proposer",
-    "command:true",
-  ];
-
-  const { stdout } = await cli(
-    "loop",
-    ...own,
-    "--tasks",
-    "search",
-    "--holdout",
-    "held",
-    "--alpha",
-    "0.3",
-    "--budget",
-    "1",
-  );
-
-  expect(stdout).toContain("holdout_isolated: false");
 });
 
 test("a note can be added, listed and removed", async () => {

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
 import { onTestFinished } from "vitest";
 import { openClient } from "../../src/api/client.ts";
@@ -69,3 +69,10 @@ export const handsIn = (name, hooks) => writes(`proposals/${name}/harness.ts`, h
 /** A `--proposer` that runs one piece of shell in each iteration. */
 export const proposerOf = (...iterations) =>
   `command:case $META_HARNESS_ITERATION in\n${iterations.map((shell, at) => `${at + 1})\n${shell}\n;;\n`).join("")}esac`;
+
+/** An environment whose only program is `sh`. */
+export function withoutBubblewrap() {
+  const bin = tempFolder();
+  symlinkSync("/bin/sh", join(bin, "sh"));
+  return { PATH: bin };
+}

@@ -28,9 +28,13 @@ async function sendEvents(response, events) {
  * `events(list)`, which rewrites a stream. A function among the events is awaited with the response.
  *
  * `requests` logs `{request, path, body, headers, status, usage}` in order of arrival; `status` is set once it is answered.
+ * The check that comes before a run is answered by `check` instead, and logged in `checks`.
  */
-export async function modelServer(answer = (_request, _number, _entry) => undefined) {
-  const requests = [];
+export async function modelServer(
+  answer = (_request, _number, _entry) => undefined,
+  { check = (_request, _number, _entry) => ({ text: "OK" }) } = {},
+) {
+  const [requests, checks] = [[], []];
   const server = createServer(async (incoming, response) => {
     const body = await json(incoming).catch(() => undefined);
     const [path] = incoming.url.split("?");
@@ -38,8 +42,9 @@ export async function modelServer(answer = (_request, _number, _entry) => undefi
     if (!format || !(body?.messages ?? body?.input)) return response.writeHead(404).end();
     const request = format.read(body);
     const entry = { request, path, body, headers: incoming.headers };
-    const number = requests.push(entry);
-    const given = (await answer(request, number, entry)) ?? scriptedReply(request);
+    const isCheck = body.messages?.length === 1 && JSON.stringify(body.messages).includes('"Say OK."');
+    const number = (isCheck ? checks : requests).push(entry);
+    const given = (await (isCheck ? check : answer)(request, number, entry)) ?? scriptedReply(request);
     if (given.drop) return response.destroy();
 
     entry.status = given.status ?? 200;
@@ -68,5 +73,5 @@ export async function modelServer(answer = (_request, _number, _entry) => undefi
     server.closeAllConnections();
     server.close();
   });
-  return { baseUrl: `http://127.0.0.1:${server.address().port}/v1`, requests };
+  return { baseUrl: `http://127.0.0.1:${server.address().port}/v1`, requests, checks };
 }

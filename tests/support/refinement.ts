@@ -4,6 +4,7 @@ import { loopRequest } from "../../src/api/loop.ts";
 import { refineRequest } from "../../src/api/refine.ts";
 import { assetPath } from "../../src/base/assets.ts";
 import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
+import { ANY_SANDBOX } from "../search/support.ts";
 import { evaluation } from "./evaluation.ts";
 import { tempFolder } from "./folders.ts";
 
@@ -60,7 +61,9 @@ export async function workbench(db) {
   const run = async (request) => bench.drive(await bench.client.start(await request));
   return {
     ...bench,
-    refine: (source, options) => run(refineRequest(bench.client, source, options, { runsFolder: null })),
-    search: (options) => run(loopRequest(bench.client, { skipSmoke: true, ...options }, { runsFolder: null })),
+    refine: (source, options) =>
+      run(refineRequest(bench.client, source, { ...ANY_SANDBOX, ...options }, { runsFolder: null })),
+    search: (options) =>
+      run(loopRequest(bench.client, { ...ANY_SANDBOX, skipSmoke: true, ...options }, { runsFolder: null })),
   };
 }

@@ -2,6 +2,7 @@
 import { checkHarness } from "../../agent/harness/load.ts";
 import { assetPath } from "../../base/assets.ts";
 import { readText } from "../../base/text.ts";
+import { checkModel } from "../../model/call.ts";
 import { isFixtureModel, resolveModel } from "../../model/spec.ts";
 import { hasSolution } from "../../tasks/task.ts";
 import type { Evaluator } from "../evaluator.ts";
@@ -41,7 +42,9 @@ export const builtinEvaluator: Evaluator = {
   layout: () => ({ defaultPath: assetPath("fixtures", "harness"), entry: "harness.ts" }),
   harnessProblem: (blobs, harness) => checkHarness(blobs, harness),
   async checkReady({ model, sandbox }, { tasks }, { blobs }) {
-    if (!isFixtureModel(model)) await checkTestsStart(blobs, tasks, { sandbox, solutionsMustPass: true });
+    if (isFixtureModel(model)) return;
+    await checkTestsStart(blobs, tasks, { sandbox, solutionsMustPass: true });
+    await checkModel(model, { tools: true });
   },
   guide: async () => ({
     text: `A harness is a folder with a \`harness.ts\`. \`${REFERENCE_FILE}\` lists what that file may do.`,

@@ -1,6 +1,7 @@
 // Finds mistakes before they cost anything, by running the program up to its first model call and no further.
 import { InputError } from "../../base/errors.ts";
 import { withoutSecrets } from "../../base/secrets.ts";
+import { checkModel } from "../../model/call.ts";
 import type { ModelHost } from "../../model/send.ts";
 import type { BlobReader } from "../../store/blobs.ts";
 import { listColumns, type Row } from "../../tasks/rows.ts";
@@ -154,6 +155,7 @@ export async function checkProgram(
     const mistake = await mistakeIn(tried, row, { blobs, harness, setup, rows });
     if (mistake) throw cannotRun(mistake);
     const failure = failureOf(tried);
+    if (!tried.outcome) await checkModel(setup.model);
     if (!tried.outcome || failure?.aborted) break;
     if (failure) failures.push(failure);
     else if ("value" in tried.outcome) samples.push({ output: tried.outcome.value, row });

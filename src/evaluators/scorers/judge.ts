@@ -5,7 +5,7 @@ import { z } from "zod";
 import { InputError } from "../../base/errors.ts";
 import { stringifyJson } from "../../base/json.ts";
 import { readText } from "../../base/text.ts";
-import { callModel } from "../../model/call.ts";
+import { callModel, checkModel } from "../../model/call.ts";
 import type { ModelRequest } from "../../model/completion.ts";
 import { isFixtureModel, type ModelSpec, providerOf, resolveModel } from "../../model/spec.ts";
 import { usageOf } from "../../model/usage.ts";
@@ -72,6 +72,7 @@ export const judgeScorer: Scorer<Settings> = {
       throw new InputError("bad_scorer", 'A judge needs a rubric, or a file with one: "judge:It is polite".');
     return { rubric, model: await modelOf(request), ...(isPath && { paths: [resolve(argument)] }) };
   },
+  checkReady: ({ model }) => checkModel(model),
   describe: ({ rubric }) => `A model scores each output from 0 to 1 by this rubric:\n\n${rubric}`,
   open: ({ rubric, model }, { fromSetAside }) => ({
     async score(output, { input, expected }) {

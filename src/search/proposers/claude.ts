@@ -2,7 +2,9 @@ import { accessSync, constants } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../base/errors.ts";
+import { evaluatorOf } from "../../evaluators/index.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
+import { bubblewrapProblem } from "../../sandbox/bubblewrap.ts";
 import type { PauseReason } from "../../store/records.ts";
 import { type OwnAccount, runOutside } from "./outside.ts";
 import type { Proposer } from "./proposer.ts";
@@ -119,16 +121,29 @@ function isRunnable(program: string): boolean {
   });
 }
 
-/** Claude Code, headless. */
-export const claudeProposer: Proposer<{ model: string | null }> = {
+/** Claude Code, headless. Its commands are a model's, so unlike a `command:` it is confined with nothing held out too. */
+export const claudeProposer: Proposer<{ model: string | null; confinedFrom?: string[] }> = {
   usage: "claude",
 
-  async resolve({ proposerModel, detach }) {
-    if (detach || isRunnable(claudeProgram())) return { model: proposerModel ?? null };
-    throw new InputError(
-      "bad_proposer",
-      `--proposer claude cannot find "${claudeProgram()}". Install Claude Code, or put its path in META_HARNESS_CLAUDE.`,
-    );
+  async resolve({ proposerModel: model = null, tasks, sandbox, detach }, { evaluation }) {
+    if (!detach && !isRunnable(claudeProgram())) {
+      throw new InputError(
+        "bad_proposer",
+        `--proposer claude cannot find "${claudeProgram()}". Install Claude Code, or put its path in META_HARNESS_CLAUDE.`,
+      );
+    }
+    if (sandbox === "subprocess") return { model };
+    const problem = bubblewrapProblem();
+    if (problem) {
+      const remedies = [problem.remedy, "use --proposer model or ask"].filter(Boolean).join(", or ");
+      throw new InputError(
+        "sandbox_unavailable",
+        `Claude Code runs a model's commands on this machine, and ${problem.cause}.\n` +
+          `Either ${remedies}, or give --sandbox subprocess to let it reach your tasks and keys.`,
+      );
+    }
+    const source = tasks ?? evaluatorOf(evaluation).defaultTasksPath?.();
+    return { model, confinedFrom: source === undefined ? [] : [resolve(source)] };
   },
 
   async propose(brief, settings) {

@@ -28,6 +28,15 @@ export function proposerOf({ kind }: Pick<ProposerSettings, "kind">): Proposer {
   throw new InputError("bad_proposer", `"${kind}" is not a proposer. Give one of: ${choices()}.`);
 }
 
+/** Reads `--proposer`. Throws `InputError`. */
+export function parseProposer(text: string): { proposer: Proposer; kind: string; argument: string } {
+  const [, name = "", argument = ""] = /^\s*([^:]*?)\s*(?::\s*(.*))?$/s.exec(text) ?? [];
+  const kind = name.toLowerCase();
+  const proposer = proposerOf({ kind });
+  if (proposer.usage.includes(":") === (argument !== "")) return { proposer, kind, argument };
+  throw new InputError("bad_proposer", `"${text}" is not a proposer. Write it as ${proposer.usage}.`);
+}
+
 function readSkill(path: string): string {
   if (!statSync(path, { throwIfNoEntry: false })?.isFile())
     throw new InputError("bad_skill", `--skill ${path} is not a file.`);
@@ -45,12 +54,7 @@ export async function resolveProposer(request: ProposerRequest, start: Start): P
     );
   }
   if (request.proposeTimeout === 0) throw new InputError("bad_timeout", "--propose-timeout must be above 0 seconds.");
-  const [, name = "", argument = ""] = /^\s*([^:]*?)\s*(?::\s*(.*))?$/s.exec(request.proposer) ?? [];
-  const kind = name.toLowerCase();
-  const proposer = proposerOf({ kind });
-  if (proposer.usage.includes(":") !== (argument !== "")) {
-    throw new InputError("bad_proposer", `"${request.proposer}" is not a proposer. Write it as ${proposer.usage}.`);
-  }
+  const { proposer, kind, argument } = parseProposer(request.proposer);
   return {
     ...(await proposer.resolve({ ...request, argument }, start)),
     kind,

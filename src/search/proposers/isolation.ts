@@ -7,9 +7,13 @@ import type { SandboxSpec } from "../../sandbox/sandbox.ts";
 import { EMPTY_TREE } from "../../workspace/tree.ts";
 
 /** For an outside program. `heldOutPaths` is null if nothing is held out, and empty if their place is not known. */
-export function hidingFor(heldOutPaths: readonly string[] | null): { hide?: string[]; isolated: boolean } {
-  if (heldOutPaths === null || !canHidePaths()) return { isolated: false };
-  return { hide: secretPaths(heldOutPaths), isolated: heldOutPaths.length > 0 && databaseIsClosed() };
+export function hidingFor(
+  heldOutPaths: readonly string[] | null,
+  confinedFrom?: readonly string[],
+): { hide?: string[]; isolated: boolean } {
+  if (!confinedFrom && (heldOutPaths === null || !canHidePaths())) return { isolated: false };
+  const held = heldOutPaths ?? [];
+  return { hide: secretPaths([...held, ...(confinedFrom ?? [])]), isolated: held.length > 0 && databaseIsClosed() };
 }
 
 /** For our own agent, whose commands need no network: bubblewrap wherever it works, else the chosen sandbox. */

@@ -7,7 +7,7 @@ import { TRAJECTORY_TYPES } from "../../traces/trajectory.ts";
 import { buildTree } from "../../workspace/tree.ts";
 import { asTrace } from "../score.ts";
 import { proposerSandbox } from "./isolation.ts";
-import { MANIFEST_FILE, type Proposer, resolveProposerModel } from "./proposer.ts";
+import { checkProposerModel, MANIFEST_FILE, type Proposer, resolveProposerModel } from "./proposer.ts";
 
 // Traces are long and a harness is written in one call, so both limits are above those of a trial.
 const PROPOSER_HARNESS = `import { defineHarness } from "meta-harness";
@@ -34,6 +34,8 @@ export const modelProposer: Proposer<{ model: ModelSpec; sandbox: SandboxSpec }>
     model: await resolveProposerModel(request, evaluation.model),
     sandbox: await resolveSandbox({ mode: request.sandbox, image: request.image }),
   }),
+
+  checkReady: ({ model }) => checkProposerModel(model, { tools: true }),
 
   async propose({ key, folder, prompt, heldOutPaths }, { model, timeoutMs, ...settings }) {
     const host = hostBranch();

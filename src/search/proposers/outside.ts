@@ -50,6 +50,8 @@ interface Launch {
   mustAccount?: boolean;
   /** More variables to keep from it. */
   withheld?: readonly string[];
+  /** It may not run without bubblewrap, which then hides these paths too. */
+  confinedFrom?: readonly string[];
 }
 
 /** Holds the folder in memory, so that only what the manifest names reaches the database. */
@@ -120,7 +122,7 @@ export async function runOutside(brief: Brief, launch: Launch): Promise<Attempt>
   const path = scratchFolder("proposer");
   try {
     await restoreTree(host.blobs, brief.folder, path);
-    const { hide, isolated } = hidingFor(brief.heldOutPaths);
+    const { hide, isolated } = hidingFor(brief.heldOutPaths, launch.confinedFrom);
     const startedAt = Date.now();
     const ran = await runProgram(launch.program, launch.args, {
       cwd: path,

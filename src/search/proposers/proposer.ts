@@ -3,6 +3,7 @@
 import { InputError } from "../../base/errors.ts";
 import type { EvaluationSettings } from "../../benchmark/settings.ts";
 import { NO_MODEL } from "../../evaluators/evaluator.ts";
+import { checkModel } from "../../model/call.ts";
 import { isFixtureModel, type ModelSpec, resolveModel } from "../../model/spec.ts";
 import type { SandboxChoice } from "../../sandbox/sandbox.ts";
 import type { Blobs } from "../../store/blobs.ts";
@@ -23,6 +24,7 @@ export interface ProposerRequest {
   proposerPrice?: string;
   proposeTimeout?: number;
   skill?: string;
+  tasks?: string;
   sandbox?: SandboxChoice;
   image?: string;
   maxCost?: number;
@@ -85,6 +87,8 @@ export interface Proposer<Own extends object = object> {
   fixture?: boolean;
   /** Checks the request before any work is queued, and gives the plain data to store. Throws `InputError`. */
   resolve(request: ProposerRequest & { argument: string }, start: Start): Promise<Own>;
+  /** The last check before the starting harness is paid for, such as that its model answers. Throws `InputError`. */
+  checkReady?(settings: Own): Promise<void>;
   /** Inside a step or node. It may wait, as `hostBranch()` allows, and is then called again from its start. */
   propose(brief: Brief, settings: Own & ProposerSettings): Promise<Attempt>;
 }
@@ -112,6 +116,15 @@ export async function handIn(
 
 export const isRealModel = (id: string): boolean => id !== NO_MODEL && !isFixtureModel({ id });
 
+function blameProposer(cause: unknown): never {
+  if (!(cause instanceof InputError)) throw cause;
+  const message = cause.message.replace(/--(price|base-url)/g, "--proposer-$1");
+  throw new InputError(cause.code, `The proposer's model: ${message}`, { cause });
+}
+
+export const checkProposerModel = (model: ModelSpec, needs?: { tools: boolean }): Promise<void> =>
+  checkModel(model, needs).catch(blameProposer);
+
 /** `--proposer-model`, or else the trials' model. */
 export async function resolveProposerModel(request: ProposerRequest, ofTrials: ModelSpec): Promise<ModelSpec> {
   const id = request.proposerModel ?? ofTrials.id;
@@ -127,10 +140,6 @@ export async function resolveProposerModel(request: ProposerRequest, ofTrials: M
     price: request.proposerPrice,
     maxCost: inherited ? undefined : request.maxCost,
     detach: request.detach,
-  }).catch((cause: unknown) => {
-    if (!(cause instanceof InputError)) throw cause;
-    const message = cause.message.replace(/--(price|base-url)/g, "--proposer-$1");
-    throw new InputError(cause.code, `The proposer's model: ${message}`, { cause });
-  });
+  }).catch(blameProposer);
   return { ...model, price: model.price ?? inherited };
 }

@@ -12,7 +12,14 @@ import { listTree, readEntry, readTreeFile } from "../../workspace/tree.ts";
 import { editableMatcher } from "../editable.ts";
 import { DEFAULT_SKILL } from "../prompt.ts";
 import type { TrialLine } from "../score.ts";
-import { type Attempt, type Brief, handIn, type Proposer, resolveProposerModel } from "./proposer.ts";
+import {
+  type Attempt,
+  type Brief,
+  checkProposerModel,
+  handIn,
+  type Proposer,
+  resolveProposerModel,
+} from "./proposer.ts";
 
 const MAX_EDITABLE_BYTES = 64 * 1024;
 const FAILURES_SHOWN = 5;
@@ -116,6 +123,8 @@ export const reflectProposer: Proposer<{ model: ModelSpec }> = {
     }
     return { model: await resolveProposerModel(request, evaluation.model) };
   },
+
+  checkReady: ({ model }) => checkProposerModel(model),
 
   async propose(brief, { model, skill, timeoutMs }): Promise<Attempt> {
     const host = hostBranch();
