@@ -123,7 +123,7 @@ export class AppClient extends Client {
 
   private localWorkers(): Promise<LocalWorkers> {
     this.local ??= import("./local-workers.ts").then(
-      ({ LocalWorkers }) => new LocalWorkers({ ...this.base, loadCode }),
+      ({ LocalWorkers }) => new LocalWorkers({ ...this.base, loadCode, warm: this.warm }),
     );
     return this.local;
   }

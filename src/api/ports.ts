@@ -8,7 +8,7 @@ import type { HeartbeatKeeper } from "./heartbeat/keeper.ts";
 
 registerFixtureModel("scripted", async (request) => (await import("../demo/scripted-model.ts")).scriptedReply(request));
 
-type ClientSide = Pick<WorkerPorts, "database" | "clock" | "random" | "builtins" | "location" | "loadCode">;
+type ClientSide = Pick<WorkerPorts, "database" | "clock" | "random" | "builtins" | "location" | "loadCode" | "warm">;
 
 /** The real world, for a worker in this process. */
 export function workerPorts(base: ClientSide, keeper: HeartbeatKeeper, write: Log): WorkerPorts {

@@ -17,7 +17,7 @@ import {
 import type { NewCheckpoint } from "../store/operations/create.ts";
 import type { BranchRow } from "../store/operations/rows.ts";
 import type { Fit } from "../store/operations/spend.ts";
-import { loadBranch } from "../store/operations/state.ts";
+import { type HeadState, loadBranch } from "../store/operations/state.ts";
 import { RunBlobs } from "../store/run-blobs.ts";
 import type { Store } from "../store/store.ts";
 import { StateTree } from "../store/values/state-tree.ts";
@@ -25,6 +25,7 @@ import type { WorkingCopy } from "../workspace/working-copy.ts";
 import { type BranchInput, type BranchSpec, findBuiltin, specOf } from "./definition.ts";
 import type { Heartbeat, LoadedCode, Observer, WorkerPorts } from "./ports.ts";
 import type { ChunkWriter, Stream } from "./relay.ts";
+import type { WarmThreads } from "./warm-threads.ts";
 
 /** What a worker gives each of its branches. */
 export interface Surroundings {
@@ -33,6 +34,7 @@ export interface Surroundings {
   heartbeat: Heartbeat;
   chunks: ChunkWriter;
   observer: Observer;
+  warm: WarmThreads;
   leaseMs: number;
 }
 
@@ -121,11 +123,12 @@ export class ClaimedBranch {
   }
 
   async load(): Promise<void> {
-    const { input, state, answers } = await this.around.store.read(
-      loadBranch,
-      this.row,
-      this.spec.restartsWhole === true,
-    );
+    const { around, row } = this;
+    const fromInput = this.spec.restartsWhole === true;
+    const warm = fromInput ? undefined : around.warm.takeState(row.line_id, row.head_id);
+    const { input, answers, ...read } = await around.store.read(loadBranch, row, fromInput, warm !== undefined);
+    const state = (read.state ?? warm) as HeadState;
+    this.blobs.know(state.blobs);
     this.input = input as BranchInput;
     this.answers = answers;
     // A fork has its parent's input, but not its reader.
@@ -199,6 +202,15 @@ export class ClaimedBranch {
   /** The last commit of this lease. */
   finish(outcome: Outcome, withPending = false): Promise<void> {
     return this.flush(withPending, outcome);
+  }
+
+  /** After `finish`: leaves the state for the line's next claim in this process. */
+  keepWarm(): void {
+    const { head_id: checkpointId } = this.standing;
+    const isStored = !this.state.changed && !this.hasPendingEdits && this.entries.length === 0 && this.blobs.isSaved;
+    if (checkpointId === null || !isStored) return;
+    const warm = { ...this.state.release(), checkpointId, workspace: this.tree, blobs: this.blobs.known };
+    this.around.warm.keepState(this.row.line_id, warm);
   }
 
   /** Ends the lease and commits nothing else, whatever became of earlier commits. */

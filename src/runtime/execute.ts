@@ -5,6 +5,8 @@ import { type Outcome, StaleFenceError } from "../store/operations/commit.ts";
 import { Unavailable } from "../store/store.ts";
 import { type ClaimedBranch, HandedBack } from "./claimed-branch.ts";
 import { findBuiltin } from "./definition.ts";
+import { ROOT_VALUES } from "./graph/graph-state.ts";
+import { isGraph } from "./mods.ts";
 import { type Ending, waitFor } from "./needs.ts";
 import { runSteps } from "./steps/step-run.ts";
 import { type Builtin, checkKind, isWorkflow } from "./workflow.ts";
@@ -42,14 +44,25 @@ async function runWorkflow(branch: ClaimedBranch): Promise<Ending> {
   return (graphs as NonNullable<typeof graphs>).runGraph(workflow, branch);
 }
 
+/** A graph's result is mostly its state, which is stored already. */
+function packResult(branch: ClaimedBranch, result: unknown, staysWarm: boolean): string {
+  const node = branch.state.encodeLike(ROOT_VALUES, result, "result");
+  const text = branch.blobs.packer.textOf(node);
+  // Before the commit, which wakes the caller. It is used only if the row turns out to hold this text.
+  if (staysWarm) branch.around.warm.keepResult(branch.row.line_id, { text, node });
+  return text;
+}
+
 async function conclude(branch: ClaimedBranch, ending: Ending): Promise<Outcome> {
-  const { packer } = branch.blobs;
+  // A child has no next turn, and a step workflow's next turn starts with an empty state.
+  const staysWarm = isGraph(branch.state) && branch.row.kind !== "child";
   const outcome: Outcome =
     "result" in ending
-      ? { status: "completed", result: packer.text(ending.result, "result") }
-      : { status: "waiting", ...waitFor(ending.needs, packer) };
+      ? { status: "completed", result: packResult(branch, ending.result, staysWarm) }
+      : { status: "waiting", ...waitFor(ending.needs, branch.blobs.packer) };
   await branch.stageChanges("result" in ending ? "end" : "wait", ending.next ?? []);
   await branch.finish(outcome);
+  if (staysWarm) branch.keepWarm();
   return outcome;
 }
 

@@ -7,6 +7,7 @@ import type { WorkerIdentity } from "../store/operations/workers.ts";
 import type { Database } from "../store/store.ts";
 import type { WorkingCopy } from "../workspace/working-copy.ts";
 import type { CodeRef } from "./client-api.ts";
+import type { WarmThreads } from "./warm-threads.ts";
 import type { Builtin } from "./workflow.ts";
 
 export interface Random {
@@ -51,6 +52,8 @@ export interface WorkerPorts extends ClientPorts {
   /** Where the database is, for steps that must keep it from outside programs. */
   location: string;
   log: Log;
+  /** Shared by the workers of one client, which come and go with its calls. Without it a worker has its own. */
+  warm?: WarmThreads;
   host: { hostname: string; pid: number; process: string; isDead(process: string): boolean };
   startHeartbeat(worker: WorkerIdentity): Heartbeat;
   /** A private copy of the tree. */

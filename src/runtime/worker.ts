@@ -19,6 +19,7 @@ import { Doorbell } from "./doorbell.ts";
 import { execute } from "./execute.ts";
 import type { Observer, WorkerPorts } from "./ports.ts";
 import { ChunkWriter } from "./relay.ts";
+import { WarmThreads } from "./warm-threads.ts";
 
 export const DEFAULT_LEASE_MS = 15_000;
 export const DEFAULT_CONCURRENCY = 16;
@@ -94,7 +95,16 @@ class Worker {
     const { ports, options, identity, store } = this;
     const heartbeat = ports.startHeartbeat(identity);
     const chunks = new ChunkWriter(store, ports.clock, ports.log);
-    const around: Surroundings = { ports, store, heartbeat, chunks, observer: options, leaseMs: identity.leaseMs };
+    const warm = ports.warm ?? new WarmThreads();
+    const around: Surroundings = {
+      ports,
+      store,
+      heartbeat,
+      chunks,
+      warm,
+      observer: options,
+      leaseMs: identity.leaseMs,
+    };
     let callOffGivingUp: (() => void) | undefined;
     const beginShutdown = (): void => {
       callOffGivingUp ??= ports.clock.after(SHUTDOWN_PATIENCE_MS, () => this.giveUp.abort());

@@ -3,12 +3,18 @@ import { hashOf } from "../base/hash.ts";
 import { type Blobs, MAX_BLOB_BYTES } from "./blobs.ts";
 import { type BlobRow, contentOf, readBlobs, toBlobRow } from "./operations/blobs.ts";
 import type { Store } from "./store.ts";
-import { Packer } from "./values/pack.ts";
+import { Packer, type References } from "./values/pack.ts";
 
 /** Past this, buffered blobs are stored ahead of their commit. */
 const BUFFER_BYTES = 8 * 1024 * 1024;
 const ROW_OVERHEAD_BYTES = 1024;
 const MOST_REMEMBERED = 200_000;
+
+/** What is known to be stored for a run already: the blobs that it holds, and which nodes of a state they are. */
+export interface KnownBlobs {
+  held: Set<string>;
+  references: References;
+}
 
 /** One run's blobs: new ones are buffered until a write takes them along. */
 export class RunBlobs implements Blobs {
@@ -16,7 +22,7 @@ export class RunBlobs implements Blobs {
   private readonly buffered = new Map<string, BlobRow>();
   private bufferedBytes = 0;
   /** Held by the run already, so never sent again. */
-  private readonly held = new Set<string>();
+  private held = new Set<string>();
 
   constructor(
     private readonly store: Store,
@@ -32,6 +38,18 @@ export class RunBlobs implements Blobs {
 
   get isSaved(): boolean {
     return this.buffered.size === 0;
+  }
+
+  /** For the next claim of the run. Only while `isSaved`. */
+  get known(): KnownBlobs {
+    return { held: this.held, references: this.packer.references };
+  }
+
+  /** Call it before anything is packed. */
+  know({ held, references }: KnownBlobs): void {
+    for (const hash of this.held) held.add(hash);
+    this.held = held;
+    this.packer.references = references;
   }
 
   async spillIfFull(): Promise<void> {

@@ -8,6 +8,7 @@ import { ClaimedBranch } from "../../src/runtime/claimed-branch.ts";
 import { Client } from "../../src/runtime/client/client.ts";
 import { BranchThread } from "../../src/runtime/graph/branch-thread.ts";
 import { Checkpointer } from "../../src/runtime/graph/checkpointer.ts";
+import { WarmThreads } from "../../src/runtime/warm-threads.ts";
 import { systemClock } from "../../src/store/clock.ts";
 import { openDatabase } from "../../src/store/open.ts";
 import { claim } from "../../src/store/operations/claim.ts";
@@ -31,7 +32,7 @@ function checkpointerOn(ports, client) {
     if (!claims.has(threadId)) claims.set(threadId, claimOne());
     const row = await client.store.read(branchRow, await claims.get(threadId));
     const branch = new ClaimedBranch(
-      { ports, store: client.store, observer: {}, leaseMs: LEASE_MS },
+      { ports, store: client.store, observer: {}, warm: new WarmThreads(), leaseMs: LEASE_MS },
       { branch: { ...row, kind: "successor" }, now: 0 },
     );
     Object.assign(branch, { commits: Math.floor(Math.random() * 2 ** 48) });

@@ -63,6 +63,40 @@ test("any change inside a message is seen", () => {
   );
 });
 
+test("any change in place to an item of a long list is noticed, at any depth", () => {
+  const CHANGES = [
+    (list, at, value) => Object.assign(list[at], { artifact: value }),
+    (list, at, value) => Object.assign(list[at].additional_kwargs, { added: value }),
+    (list, at, value) => list[at].additional_kwargs.parts.push(value),
+    (list, at, value) => Object.assign(list[at].additional_kwargs.parts[0], { n: value }),
+    (list, at) => Object.assign(list[at].additional_kwargs.parts[0], { n: -0 }),
+    (list, at) => list[at].additional_kwargs.parts.splice(1),
+    (list, at) => delete list[at].additional_kwargs.added,
+    (list, at) => list[at].additional_kwargs.when?.setTime(at + 1),
+    (list, at) => list.splice(at, 1, item(at)),
+    (list, at) => list.splice(0, at) && list.push(...Array.from({ length: at }, (_, n) => item(n))),
+    (list) => list.reverse(),
+    () => {},
+  ];
+  function item(n) {
+    const fields = { content: `${n}`, additional_kwargs: { parts: [{ n: 0 }], ...(n === 1 && { when: new Date(0) }) } };
+    return n % 2 ? fields : new ToolMessage({ ...fields, tool_call_id: "1" });
+  }
+  const change = fc.tuple(fc.constantFrom(...CHANGES), fc.nat(3), fc.constantFrom(0, 1, "a", undefined, Number.NaN));
+  fc.assert(
+    fc.property(fc.array(change, { minLength: 4, maxLength: 12 }), (changes) => {
+      const list = Array.from({ length: 40 }, (_, n) => item(n));
+      let node = encode(list, "list", encode(list, "list"));
+      for (const [apply, at, value] of changes) {
+        apply(list, at, value);
+        node = encode(list, "list", node);
+        expect(JSON.stringify(node)).toBe(JSON.stringify(encode(list, "list")));
+      }
+    }),
+    { seed: 5, numRuns: 200 },
+  );
+});
+
 test("what cannot be stored is refused with its path", () => {
   const loop = { list: [] };
   loop.list.push(loop);

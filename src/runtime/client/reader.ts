@@ -18,18 +18,23 @@ import { loadState } from "../../store/operations/state.ts";
 import { listWorkers } from "../../store/operations/workers.ts";
 import type { Branch, BranchSummary, Checkpoint, Event, Item, Run, WorkerRecord } from "../../store/records.ts";
 import type { Store } from "../../store/store.ts";
+import { decode } from "../../store/values/decode.ts";
 import { Packer, readValues } from "../../store/values/pack.ts";
+import { unseal } from "../../store/values/seal.ts";
 import { StateTree } from "../../store/values/state-tree.ts";
 import type { EventQuery, Page, Reader } from "../client-api.ts";
 import type { BranchInput } from "../definition.ts";
 import { Doorbell } from "../doorbell.ts";
 import { viewOf } from "../mods.ts";
 import { ChunkReader, type FollowOptions, type StreamChunk } from "../relay.ts";
+import { WarmThreads } from "../warm-threads.ts";
 
 const EVENTS_PER_PAGE = 500;
 const POLL_MS = 200;
 
 export class StoreReader implements Reader {
+  /** Filled by the workers that run in this process for this client. */
+  protected readonly warm = new WarmThreads();
   private relay: ChunkReader | undefined;
 
   constructor(
@@ -148,6 +153,8 @@ export class StoreReader implements Reader {
 
   protected async toBranch(row: BranchRow): Promise<Branch> {
     if (row.result === null && row.wait_reason === null) return { ...toSummary(row), result: null, waiting: null };
+    const warm = row.result && this.warm.takeResult(row.line_id, unseal(row.result, `The result of branch ${row.id}`));
+    if (warm) return { ...toSummary(row), result: decode(warm), waiting: null };
     return (await this.store.read(toBranches, [row]))[0] as Branch;
   }
 

@@ -34,6 +34,11 @@ export interface ThreadOptions {
   commitsInput?: boolean;
   /** For a served turn, whose every checkpoint the API shows: it is named in the log, and gets this metadata. */
   served?: Values;
+  /**
+   * Awaited by `put` in place of its commit, so that LangGraph prepares the next step meanwhile. Whoever sets it must
+   * hold that step's code back until `committed`.
+   */
+  whileSaving?(): Promise<void>;
   stopsAt?(namespace: string, saved: Pick<Saved, "next" | "wrote">): Stops | undefined;
   /** The task's writes are now part of the next commit. */
   onTaskSaved?(taskId: string): void;
@@ -81,7 +86,10 @@ export class BranchThread {
       branch.absorb({ events: [{ type: GRAPH_CHECKPOINT, data: JSON.stringify(name) }], children: [] });
     }
     this.saving = branch.checkpoint(label.replaceAll(START, "start") || "start", shown);
-    await this.saving;
+    // A reader must not be sent a checkpoint that a crash could undo, and a snapshot needs the state to stand still.
+    if (!options.whileSaving || branch.stream || branch.hasWorkspace) return this.saving;
+    this.saving.catch((error: unknown) => branch.stop(error));
+    return options.whileSaving();
   }
 
   /** Resolves once all that was sent to be committed has been. */

@@ -80,6 +80,8 @@ class GraphRun {
     this.thread = new BranchThread(branch, {
       commitsInput: !root.builder,
       served: servedRequestOf(branch)?.metadata,
+      // A commit takes until the next turn of the event loop to be on its way.
+      whileSaving: () => this.nextTurn(),
       stopsAt: (namespace, saved) => stopsOf(this.guarded.get(namespace), saved),
       onTaskSaved: (taskId) => this.absorb(taskId),
       onProgress: (next) => this.restartDeadline(next),
@@ -193,17 +195,16 @@ class GraphRun {
     // LangGraph lets a subgraph use its own store where the graphs around it have none.
     if (graph.store && graph !== this.graph && !this.topology.root.store && loop.store === this.graph.store)
       loop.store = this.storeFor(graph.store);
-    const nextTurn = (): Promise<void> => new Promise((resolve) => branch.around.ports.clock.after(0, resolve));
     return {
       // A graph without I/O would otherwise keep the worker from its other branches and from signals.
       beforeNodes: async () => {
         this.steps++;
-        await nextTurn();
+        await this.nextTurn();
         await thread.committed();
       },
       beforeTask: async (name) => {
         // The writes of the task before reach the checkpointer a little after its result reaches the caller.
-        await nextTurn();
+        await this.nextTurn();
         await thread.barrier();
         if (!graph.builder) this.restartDeadline([name]);
       },
@@ -217,6 +218,10 @@ class GraphRun {
         await thread.committed();
       },
     };
+  }
+
+  private nextTurn(): Promise<void> {
+    return new Promise((resolve) => this.branch.around.ports.clock.after(0, resolve));
   }
 
   /** A store of another kind is durable already. */

@@ -35,6 +35,8 @@ export interface Amendment {
 }
 
 export const ROOT = "";
+/** Where the outermost graph's channels are in the state. */
+export const ROOT_VALUES = ["graph", ROOT, "values"];
 
 /** `outer:id|inner:id` gives `["outer", "inner"]`. A bare number counts the subgraphs that one node calls. */
 export const nodePathOf = (namespace: string): string[] =>

@@ -45,7 +45,8 @@ export function startAfresh(config: RunnableConfig): void {
 export const runSettings = (watch: LoopWatcher, answers: Record<string, unknown>): Record<string, unknown> => ({
   // Subgraphs read their durability from here.
   __pregel_durability: "sync",
-  __pregel_resume_map: answers,
+  // With a map, even an empty one, LangGraph hashes the id of every task.
+  __pregel_resume_map: Object.keys(answers).length > 0 ? answers : undefined,
   [WATCHER]: watch,
 });
 

@@ -39,8 +39,9 @@ const constructed = ([name, Type]: [string, Constructor]): StoredClass => ({
   name,
   prototype: Type.prototype,
   revive(fields: Fields) {
-    const given = Object.entries(fields).filter(([key, value]) => value !== undefined && key !== "type");
-    return Object.assign(new Type(Object.fromEntries(given) as never), fields);
+    const given: Fields = {};
+    for (const key in fields) if (fields[key] !== undefined && key !== "type") given[key] = fields[key];
+    return Object.assign(new Type(given as never), fields);
   },
 });
 

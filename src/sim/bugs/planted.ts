@@ -1,3 +1,4 @@
+import { SENDS } from "../../runtime/graph/internals.ts";
 import { readChunks } from "../../store/operations/chunks.ts";
 import { claim, findWork, reconcile } from "../../store/operations/claim.ts";
 import { type Change, commit, type Lease } from "../../store/operations/commit.ts";
@@ -133,7 +134,7 @@ const loading =
   });
 
 const losesSend = loading(({ state }) => {
-  const sends = ["graph", "", "values", "__pregel_tasks"].reduce<Json | undefined>(childOf, state.tree);
+  const sends = ["graph", "", "values", SENDS].reduce<Json | undefined>(childOf, state?.tree);
   return Array.isArray(sends) && sends.length > 1 && sends.pop() !== undefined;
 });
 
@@ -145,7 +146,7 @@ const passesBreakpoint = loading(({ answers }, { fence }) => {
 });
 
 const dropsUpdate = loading(({ state }) => {
-  const amendment = childOf(state.tree, "amendment");
+  const amendment = childOf(state?.tree, "amendment");
   return isJsonObject(amendment) && "update" in amendment && delete amendment.update;
 });
 

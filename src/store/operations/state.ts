@@ -1,4 +1,5 @@
 import { MetaHarnessError } from "../../base/errors.ts";
+import type { KnownBlobs } from "../run-blobs.ts";
 import { all, one, type Tx } from "../sql.ts";
 import type { Json } from "../values/json.ts";
 import { readValues, unpackAll } from "../values/pack.ts";
@@ -54,23 +55,34 @@ export function* loadPackedState(
   };
 }
 
+export interface HeadState extends LoadedState {
+  workspace: string | null;
+  blobs: KnownBlobs;
+}
+
 export function* loadState(
   runId: string,
   checkpointId: string | null,
   pendingTexts: readonly string[] = [],
-): Tx<LoadedState & { workspace: string | null }> {
+): Tx<HeadState> {
   const loaded = yield* loadPackedState(runId, checkpointId, pendingTexts);
-  return { ...loaded, tree: (yield* unpackAll(runId, [loaded.tree]))[0] as Json };
+  const blobs: KnownBlobs = { held: new Set(), references: new WeakMap() };
+  const [tree] = yield* unpackAll(runId, [loaded.tree], (hash, node) => {
+    blobs.held.add(hash);
+    if (typeof node === "object" && node !== null) blobs.references.set(node, { $: `#${hash}` });
+  });
+  return { ...loaded, tree: tree as Json, blobs };
 }
 
 export interface Resumption {
   input: unknown;
-  state: LoadedState & { workspace: string | null };
+  /** Missing if the worker has it. */
+  state: HeadState | undefined;
   answers: Map<string, unknown>;
 }
 
-/** All that a worker needs to carry on with a branch that it has claimed. */
-export function* loadBranch(branch: BranchRow, fromInput: boolean): Tx<Resumption> {
+/** All that a worker needs to carry on with a branch that it has claimed. `hasHead` says that it has the state at the head. */
+export function* loadBranch(branch: BranchRow, fromInput: boolean, hasHead: boolean): Tx<Resumption> {
   const isNew = branch.fence === 1 && branch.kind !== "successor";
   const pending =
     isNew || fromInput
@@ -84,7 +96,10 @@ export function* loadBranch(branch: BranchRow, fromInput: boolean): Tx<Resumptio
   const edits = pending.map((row) => row.edits);
   return {
     input,
-    state: yield* loadState(branch.run_id, fromInput ? null : branch.head_id, edits),
+    state:
+      hasHead && edits.length === 0
+        ? undefined
+        : yield* loadState(branch.run_id, fromInput ? null : branch.head_id, edits),
     answers: new Map(answers.map((row, index) => [JSON.parse(row.request_id), values[index]])),
   };
 }

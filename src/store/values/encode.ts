@@ -1,5 +1,6 @@
 import { InputError } from "../../base/errors.ts";
 import { classNameOf } from "./classes.ts";
+import { Imprints } from "./imprints.ts";
 import { childOf, escapeKey, isJsonObject, type Json, type JsonObject } from "./json.ts";
 import { isUnchanged } from "./unchanged.ts";
 
@@ -48,13 +49,15 @@ function tagged(tag: string, content: Json, previous: Json | undefined): Json {
 
 function encodeList(items: readonly unknown[], previous: Json | undefined, depth: number): Json[] {
   const old = Array.isArray(previous) ? previous : [];
+  const imprints = old.length > 0 ? Imprints.of(old, items.length) : undefined;
   let copy: Json[] | undefined;
   let shift = 0;
   let searched = false;
   let index = 0;
   try {
     for (; index < items.length; index++) {
-      let item = encodeNode(items[index], old[index + shift], depth);
+      const isKnown = imprints?.match(items[index], old[index + shift]);
+      let item = isKnown ? (old[index + shift] as Json) : encodeNode(items[index], old[index + shift], depth);
       if (item !== old[index + shift] && !searched) {
         // Once for each list: a sliding window has dropped its oldest items.
         searched = true;
@@ -65,13 +68,16 @@ function encodeList(items: readonly unknown[], previous: Json | undefined, depth
           break;
         }
       }
+      if (!isKnown) imprints?.take(items[index], item);
       if (!copy && (shift > 0 || item !== old[index])) copy = old.slice(0, index);
       copy?.push(item);
     }
   } catch (error) {
     throw within(error, items, index);
   }
-  return copy ?? (old === previous && old.length === items.length ? old : old.slice(0, items.length));
+  const list = copy ?? (old === previous && old.length === items.length ? old : old.slice(0, items.length));
+  imprints?.keepFor(list);
+  return list;
 }
 
 function isSame(left: Json | undefined, right: Json | undefined): boolean {

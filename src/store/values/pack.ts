@@ -20,16 +20,42 @@ const hashIn = (node: Json | undefined): string | undefined =>
 export const hashesIn = (text: string): string[] =>
   Array.from(text.matchAll(/\{"\$":"#([0-9a-f]{64})"\}/g), (match) => match[1] as string);
 
-/** Cuts long lists into pieces, so that one that has grown, as in each result of a thread, shares its older items. */
-function inPieces(node: Json): Json {
-  if (typeof node !== "object" || node === null) return node;
-  if (!Array.isArray(node)) return Object.fromEntries(Object.entries(node).map(([key, part]) => [key, inPieces(part)]));
-  const items = node.map(inPieces);
-  if (items.length <= 2 * ITEMS_PER_PIECE) return items;
-  const pieces: Json[] = [];
-  for (let start = 0; start < items.length; start += ITEMS_PER_PIECE) {
-    pieces.push(items.slice(start, start + ITEMS_PER_PIECE));
+/** Where each node that is stored as a blob can be found. */
+export type References = WeakMap<object, JsonObject>;
+
+/** The pieces that lists were last cut into, by their first item. One that is used again need not be packed again. */
+const knownPieces = new WeakMap<object, Json[]>();
+
+function pieceOf(items: readonly Json[], start: number): Json[] {
+  const piece = items.slice(start, start + ITEMS_PER_PIECE);
+  const [first] = piece;
+  if (typeof first !== "object" || first === null) return piece;
+  const known = knownPieces.get(first);
+  if (known?.length === piece.length && known.every((item, index) => item === piece[index])) return known;
+  knownPieces.set(first, piece);
+  return piece;
+}
+
+/**
+ * Cuts long lists into pieces, so that one that has grown, as in each result of a thread, shares its older items. A part
+ * that is stored already, or has no long list, stays the same object.
+ */
+function inPieces(node: Json, stored: References): Json {
+  if (typeof node !== "object" || node === null || stored.has(node)) return node;
+  if (!Array.isArray(node)) {
+    let copy: JsonObject | undefined;
+    for (const key in node) {
+      const part = inPieces(node[key] as Json, stored);
+      if (part === node[key]) continue;
+      copy ??= { ...node };
+      copy[key] = part;
+    }
+    return copy ?? node;
   }
+  const items = node.map((item) => inPieces(item, stored));
+  if (items.length <= 2 * ITEMS_PER_PIECE) return items.every((item, index) => item === node[index]) ? node : items;
+  const pieces: Json[] = [];
+  for (let start = 0; start < items.length; start += ITEMS_PER_PIECE) pieces.push(pieceOf(items, start));
   return { $: "pieces", v: pieces };
 }
 
@@ -37,7 +63,7 @@ function inPieces(node: Json): Json {
 export class Packer {
   /** Bytes of structure that were written to blobs so far, big strings aside. */
   structureBytes = 0;
-  private readonly references = new WeakMap<object, JsonObject>();
+  references: References = new WeakMap();
   /** The size of what `pack` last returned. */
   private lastBytes = 0;
 
@@ -45,7 +71,11 @@ export class Packer {
 
   /** The text to store for a value. `name` starts the path in an error. */
   text(value: unknown, name: string): string {
-    return JSON.stringify(this.pack(inPieces(encode(value, name))));
+    return this.textOf(encode(value, name));
+  }
+
+  textOf(node: Json): string {
+    return JSON.stringify(this.pack(inPieces(node, this.references)));
   }
 
   /** Call it before changing a node in place. */
@@ -99,7 +129,7 @@ export function* open(runId: string, node: Json): Tx<Json> {
 }
 
 /** Replaces every reference in the list by its content, in place, with one read for each level of nesting. */
-export function* unpackAll(runId: string, nodes: Json[]): Tx<Json[]> {
+export function* unpackAll(runId: string, nodes: Json[], opened?: (hash: string, node: Json) => void): Tx<Json[]> {
   let slots: { holder: JsonObject; key: string | number; hash: string }[] = [];
   const collect = (holder: JsonObject, key: string | number): void => {
     const node = holder[key];
@@ -116,8 +146,9 @@ export function* unpackAll(runId: string, nodes: Json[]): Tx<Json[]> {
       runId,
       level.map((slot) => slot.hash),
     );
-    level.forEach(({ holder, key }, index) => {
+    level.forEach(({ holder, key, hash }, index) => {
       holder[key] = JSON.parse(String(contents[index]));
+      opened?.(hash, holder[key] as Json);
       collect(holder, key);
     });
   }

@@ -1,3 +1,4 @@
+import { MetaHarnessError } from "../../base/errors.ts";
 import { decode } from "./decode.ts";
 import { encode } from "./encode.ts";
 import { childOf, escapeKey, isJsonObject, type Json, type JsonObject, unescapeKey } from "./json.ts";
@@ -31,7 +32,7 @@ export type Path = readonly string[];
 
 /** A branch's state: a private encoded copy, and the edits that were made to it since the last checkpoint. */
 export class StateTree {
-  private readonly root: JsonObject;
+  private tree: JsonObject | undefined;
   private chain: Chain | undefined;
   private sinceCheckpoint: Edit[];
   private unsaved: Edit[] = [];
@@ -40,7 +41,7 @@ export class StateTree {
     private readonly packer: Packer,
     loaded?: LoadedState,
   ) {
-    this.root = (loaded?.tree ?? {}) as JsonObject;
+    this.tree = (loaded?.tree ?? {}) as JsonObject;
     this.chain = loaded?.chain;
     this.sinceCheckpoint = loaded?.pending ?? [];
   }
@@ -72,6 +73,12 @@ export class StateTree {
     const patch = diff(before, after, this.packer);
     this.holderOf(path)[escapeKey(path.at(-1) as string)] = after;
     this.record([path.map(escapeKey), patch]);
+  }
+
+  /** The value encoded, sharing what it has in common with the object at the path. Later edits leave it as it is. */
+  encodeLike(path: Path, value: unknown, name: string): Json {
+    const like = this.nodeAt(path);
+    return encode(value, name, isJsonObject(like) ? { ...like } : undefined);
   }
 
   /** Adds to a list without looking at its other items. */
@@ -116,6 +123,18 @@ export class StateTree {
       this.chain = { depth: 0, credit: Math.max(LEAST_CREDIT, bytes * PATCH_BYTES_PER_TREE_BYTE) };
     }
     return { ...this.chain, state };
+  }
+
+  /** Gives the state away, as it was at the last checkpoint. Code that outlives its lease can then no longer reach it. */
+  release(): LoadedState {
+    const released = { tree: this.root, chain: this.chain, pending: [] };
+    this.tree = undefined;
+    return released;
+  }
+
+  private get root(): JsonObject {
+    if (this.tree) return this.tree;
+    throw new MetaHarnessError("lease_ended", "The branch has ended or begun to wait.");
   }
 
   private record(edit: Edit): void {

@@ -29,7 +29,7 @@ function same(value: unknown, node: Json): boolean {
 }
 
 /**
- * A quick look at whether an instance still has the fields that were encoded. Every step asks this of every message in
+ * A quick look at whether an instance still has the fields that were encoded. Every turn asks this of every message in
  * a transcript, so it allocates nothing, ignores the order of keys, and leaves anything unusual to the encoder.
  */
 export const isUnchanged = (instance: object, fields: JsonObject): boolean =>
