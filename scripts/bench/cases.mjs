@@ -45,5 +45,12 @@ export const CASES = {
   "check, Postgres": ["work/store", "checkedChat", "postgres", "extra"],
   "listing, SqliteSaver delta": ["peers/langgraph", "listedTranscript", "sqlite", "extra"],
   "plain channel, PostgresSaver": ["peers/langgraph", "transcript", "postgres", "extra"],
+  "search, noisy": ["work/search", "noisy", "none", "extra"],
+  "search, numeric": ["work/search", "numeric", "none", "extra"],
+  "search, no noise": ["work/search", "noNoise", "none", "extra"],
+  "search, specialists": ["work/search", "specialists", "none", "extra"],
+  "search, learning": ["work/search", "learning", "none", "extra"],
+  "search, no gain": ["work/search", "noGain", "none", "extra"],
+  "search, terminal-bench": ["work/search", "terminalBench", "none", "extra"],
   "long profile, SQLite": ["work/ours", "longTranscriptProfile", "sqlite", "extra"],
 };
