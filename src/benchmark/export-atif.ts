@@ -1,6 +1,7 @@
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { InputError } from "../base/errors.ts";
+import { writeOutput } from "../base/output.ts";
 import type { Reader } from "../runtime/client-api.ts";
 import { writeAtif } from "../traces/atif-write.ts";
 import { splitAtResults } from "../traces/read-traces.ts";
@@ -44,17 +45,16 @@ export async function exportAtif(reader: Reader, branchIds: readonly string[], p
       continue;
     }
     if (written.length === 0) {
-      mkdirSync(path, { recursive: true });
+      mkdirSync(path, { recursive: true, mode: 0o700 });
       if (readdirSync(path).length > 0) {
         throw new InputError("folder_not_empty", `The folder ${path} is not empty. Name a new or an empty one.`);
       }
     }
-    writeFileSync(join(path, name), text, { flag: "wx" });
+    writeOutput(join(path, name), text, { private: true });
     written.push(join(path, name));
   }
   if (only) {
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, only, { flag: "wx" });
+    writeOutput(path, only, { private: true });
     written.push(path);
   }
   if (written.length > 0) return written;

@@ -48,9 +48,24 @@ const taskFile = z.object({
     .nullish(),
 });
 
+const folded = (key: string): string => key.toLowerCase().replace(/[^a-z]/g, "");
+
+/** A setting under another spelling, or a limit outside `limits`, would pass for a note and have no effect. */
+function refuseStraySettings(written: object, origin: string): void {
+  const limits = Object.keys(taskFile.shape.limits.unwrap().unwrap().shape);
+  for (const key of Object.keys(written)) {
+    const setting = Object.keys(taskFile.shape).find((known) => folded(known) === folded(key));
+    const limit = limits.find((known) => folded(known) === folded(key));
+    if (limit) throw badTask(origin, `"${key}" would have no effect. Write "limits": {"${limit}": …}.`);
+    if (setting && !(setting in written)) throw badTask(origin, `"${key}" would have no effect. Write "${setting}".`);
+  }
+}
+
 export function taskJsonSource(folder: string): TaskSource {
   const origin = join(folder, "task.json");
-  const file = checked(taskFile, readJson(origin), origin);
+  const written = readJson(origin);
+  const file = checked(taskFile, written, origin);
+  refuseStraySettings(written as object, origin);
   const { repo, commit } = file;
   const has = (name: string): boolean => existsSync(join(folder, name));
   if (!repo !== !commit) throw badTask(origin, "repo and commit go together. Give both or neither.");

@@ -1,6 +1,7 @@
-import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, cpSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { expect, test } from "vitest";
+import { exportTraces } from "../../src/api/export-traces.ts";
 import { planLoop } from "../../src/api/loop.ts";
 import { fixtureTasksPath } from "../../src/evaluators/builtin/index.ts";
 import { canHidePaths } from "../../src/sandbox/program.ts";
@@ -46,6 +47,13 @@ test("search, gate, search again: nothing of the held-out tasks is in any propos
   expect(everything).toContain("search/reads-tests: It helps.");
   expect(everything).toContain("clamp-trial-1.failed.jsonl");
   for (const secret of [MARKER, ...NEED_THE_TESTS, "p_value", "promoted"]) expect(everything).not.toContain(secret);
+
+  const gate = (await client.branches("search")).find(({ workflow }) => workflow === "gate");
+  const [ofRun] = await exportTraces(client, "search", join(folder, "of-run"));
+  await exportTraces(client, gate.branchId, join(folder, "of-gate"));
+  expect([basename(ofRun).slice(0, 5), statSync(ofRun).mode & 0o777]).toEqual(["clamp", 0o600]);
+  expect(JSON.stringify(filesIn(join(folder, "of-run")))).not.toMatch(NEED_THE_TESTS[0]);
+  expect(JSON.stringify(filesIn(join(folder, "of-gate")))).toMatch(NEED_THE_TESTS[0]);
 });
 
 test("under bubblewrap a proposer can read neither the held-out folder nor the database", async (context) => {

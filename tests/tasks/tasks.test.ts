@@ -59,6 +59,8 @@ describe("task.json", () => {
   test.for([
     [answerTask("a", { test_command: undefined }), /a\/task.json: test_command: is missing/],
     [answerTask("a", { limits: { memory: 5 } }), /limits: Unrecognized key: "memory"/],
+    [answerTask("a", { test_timeout_sec: 600 }), /no effect. Write "limits": \{"test_timeout_sec"/],
+    [answerTask("a", { agentTestCommand: null }), /no effect. Write "agent_test_command"/],
     [answerTask("a", { limits: { memory_mb: 1 } }), /at least 16/],
     [answerTask("a", { repo: "." }), /repo and commit go together/],
     [answerTask("a", {}, { "task.json": "{,}" }), /not valid JSON/],

@@ -3,7 +3,6 @@ import { resolve } from "node:path";
 import { Command, Option } from "commander";
 import { InputError } from "../../base/errors.ts";
 import { checkOutput, streamOutput } from "../../base/output.ts";
-import type { Reader } from "../../runtime/client-api.ts";
 import { toWire } from "../../store/wire.ts";
 import { action, type Cli } from "../action.ts";
 
@@ -35,25 +34,9 @@ const harness: Exporter = async (cli, reference, path) => {
   );
 };
 
-/** A candidate's trials, one branch if a branch's id is given, or else every branch of the run. */
-async function branchesOf(reader: Reader, reference: string): Promise<string[]> {
-  if (reference.includes("/")) {
-    const { findCandidate } = await import("../../search/read.ts");
-    const { trialsOf } = await import("../../benchmark/read.ts");
-    const benchmark = (await findCandidate(reader, reference)).candidate.score?.branch_id;
-    return benchmark ? (await trialsOf(reader, benchmark)).map((trial) => trial.branch_id) : [];
-  }
-  const branch = await reader.status(reference);
-  const run = await reader.run(branch.runId);
-  if (branch.branchId !== run.branchId) return [branch.branchId];
-  const all = await reader.branchSummaries(run.runId);
-  return all.filter(({ successorBranchId }) => !successorBranchId).map(({ branchId }) => branchId);
-}
-
 const atif: Exporter = async (cli, reference, path) => {
-  const { exportAtif } = await import("../../benchmark/export-atif.ts");
-  const client = await cli.client();
-  const files = await exportAtif(client, await branchesOf(client, reference), path);
+  const { exportTraces } = await import("../../api/export-traces.ts");
+  const files = await exportTraces(await cli.client(), reference, path);
   cli.output.result(
     { format: "atif", path: resolve(path), files: files.map((file) => resolve(file)) },
     `Wrote ${files.length} ${files.length === 1 ? "trajectory" : "trajectories"} to ${path}.`,
