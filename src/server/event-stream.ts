@@ -25,19 +25,24 @@ export function longBody(
 ): ReadableStream<Uint8Array> {
   const left = new AbortController();
   const pieces = open(left.signal)[Symbol.asyncIterator]();
+  async function nextPiece(): Promise<IteratorResult<string>> {
+    let next = await pieces.next();
+    while (next.value === "") next = await pieces.next();
+    return next;
+  }
   const source: UnderlyingSource<Uint8Array> = {
     start: (controller) => controller.enqueue(Buffer.from(filler)),
     async pull(controller) {
       const keepAlive = setInterval(() => {
         if (!left.signal.aborted && controller.desiredSize === 0) controller.enqueue(Buffer.from(filler));
       }, KEEP_ALIVE_MS);
-      const next = await pieces.next().catch((error: unknown) => {
+      const next = await nextPiece().catch((error: unknown) => {
         if (!left.signal.aborted) log(`A stream was closed: ${messageOf(error)}`);
       });
       clearInterval(keepAlive);
       if (left.signal.aborted) return;
       if (!next || next.done) controller.close();
-      else controller.enqueue(Buffer.from(next.value || filler));
+      else controller.enqueue(Buffer.from(next.value));
     },
     async cancel() {
       left.abort();

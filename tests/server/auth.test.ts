@@ -72,6 +72,10 @@ describe.for(STORES)("with the project's auth handlers, on %s", (store) => {
       { ...aimed, ...forceful, assistant_id: "steps", metadata: { owner: "ada" }, values: { log: [SECRET] } },
       { ...aimed, ...forceful, assistant_id: assistant, input: { mode: "config" } },
       { ...forceful, assistant_id: "steps", config: { configurable: { thread_id: thread, checkpoint_ns: "" } } },
+      ...["run.start", "input.respond", "state.get"].map((method) => ({
+        ...{ id: 1, method, channels: ["values"] },
+        params: { assistant_id: "steps", input: {}, interrupt_id: "a".repeat(32), multitask_strategy: "rollback" },
+      })),
       [{ assistant_id: assistant, input: { mode: "config" } }],
     ];
     // Taken from the router, so that a route which is added later is tried too.
@@ -96,6 +100,16 @@ describe.for(STORES)("with the project's auth handlers, on %s", (store) => {
     expect(await adasThings()).toEqual(before);
     expect(await bob.threads.count({ metadata: { title: SECRET } })).toBe(0);
     expect(await collect(ada.runs.joinStream(undefined, stateless)).then(JSON.stringify)).toContain(SECRET);
+  });
+
+  it("a stream that was opened before another user made its thread gets nothing", async () => {
+    const id = crypto.randomUUID();
+    const body = JSON.stringify({ channels: ["values", "lifecycle"] });
+    const url = `${server.url}/threads/${id}/stream/events`;
+    const early = await fetch(url, { method: "POST", headers: headersOf("bob"), body });
+    await ada.runs.wait(id, "steps", { input: { log: SECRET }, ifNotExists: "create" });
+    expect([early.status, await early.text()]).toEqual([200, expect.not.stringContaining("event")]);
+    await ada.threads.delete(id);
   });
 
   it("a user gets into no route of REST, SSE or MCP", async () => {

@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import { eventually } from "../support/cli.ts";
 
 const say = (content) => ({ messages: [{ type: "human", content }] });
-const texts = ({ messages }) => messages.map(({ content }) => content);
+const texts = ({ messages }) => messages.map(({ content }) => content[0]?.text ?? content);
 
 export async function collect(stream) {
   const events = [];
@@ -33,7 +33,88 @@ async function underWay(client, thread, mode, options = {}) {
 const statusOf = async (client, thread, run) => (await client.runs.get(thread, run)).status;
 const whenIdle = (client, thread) => eventually(async () => (await client.threads.get(thread)).status !== "busy");
 
+const CHANNELS = ["values", "updates", "messages", "tools", "custom", "tasks", "checkpoints", "lifecycle", "input"];
+
+/** LangGraph's server leaves most of a message's fields out of these events, as "Differences" in the docs says. */
+const briefMessages = (_, value) =>
+  ["human", "ai"].includes(value?.type) ? { type: value.type, content: value.content ?? value.contentBlocks } : value;
+
+/** A thread in the second protocol. `turn` sends a command, and gives the events up to the end of the run that it starts. */
+export async function followed(client, assistantId, id = crypto.randomUUID()) {
+  const thread = client.threads.stream(id, { assistantId, maxReconnectAttempts: 100 });
+  const events = [];
+  thread.onEvent(({ method, params: { timestamp: _, ...params } }) => events.push({ method, ...params }));
+  await thread.subscribe(CHANNELS);
+  const isEnd = ({ method, namespace, data }) =>
+    method === "lifecycle" && !namespace.length && data.event !== "running";
+  async function turn(command) {
+    await command;
+    await eventually(() => events.some(isEnd));
+    return JSON.parse(JSON.stringify(events.splice(0), briefMessages));
+  }
+  return { thread, turn };
+}
+
+const dataOf = (events, method) => events.filter((event) => event.method === method).map(({ data }) => data);
+
 export const SCENARIOS = {
+  async "a thread's stream gives each turn's tokens and values"(client, see) {
+    const thread = client.threads.stream({ assistantId: "chat" });
+    const started = thread.run.start({ input: say("hi") });
+    const tokens = [];
+    for await (const message of thread.messages) for await (const token of message.text) tokens.push(token);
+    expect(await started).toEqual({ run_id: (await client.runs.list(thread.threadId))[0].run_id });
+    expect([tokens.join(""), texts(await thread.output)]).toEqual(["hi!", ["hi", "hi!"]]);
+    expect(texts((await thread.state.get({ keys: ["messages"] })).values)).toEqual(["hi", "hi!"]);
+    await thread.close();
+
+    const chat = await followed(client, "chat");
+    const first = see(await chat.turn(chat.thread.run.start({ input: say("a") })));
+    see(await chat.turn(chat.thread.run.start({ input: say("b") })));
+    const forkFrom = dataOf(first, "checkpoints").at(-1).id;
+    const edited = await chat.turn(chat.thread.run.start({ input: say("c"), forkFrom }));
+    expect(texts(see(dataOf(edited, "values").at(-1)))).toEqual(["a", "a!", "c", "c!"]);
+    await chat.thread.close();
+  },
+
+  async "a thread's stream asks, takes answers and tells of a failure"(client, see) {
+    const { thread, turn } = await followed(client, "approve");
+    const [{ interrupt_id }] = dataOf(see(await turn(thread.run.start({ input: {} }))), "input.requested");
+    const second = see(await turn(thread.input.respond({ interrupt_id, response: "yes" })));
+    expect(dataOf(second, "input.requested")[0].payload).toEqual({ ask: 2 });
+    const last = await turn(
+      thread.input.respond({ ...dataOf(second, "input.requested")[0], response: "no", update: { log: "edited" } }),
+    );
+    expect(see(dataOf(last, "values").at(-1)).log).toEqual(["draft", "edited", "first: yes", "second: no", "send"]);
+    await expect(thread.input.respond({ interrupt_id, response: 1 })).rejects.toMatchObject({
+      code: "invalid_argument",
+    });
+    await turn(thread.run.start({ input: {} }));
+    const answered = await turn(thread.run.start({ input: "by input" }));
+    expect(dataOf(answered, "input.requested")[0].payload).toEqual({ ask: 2 });
+    await thread.close();
+
+    const steps = await followed(client, "steps");
+    const failed = await steps.turn(steps.thread.run.start({ input: { mode: "fail" } }));
+    expect(see(failed.at(-1)).data).toMatchObject({ event: "failed", error: "out of range" });
+    await steps.thread.close();
+  },
+
+  async "a thread's stream shows a subgraph, and takes two answers at once"(client, see) {
+    const { thread, turn } = await followed(client, "nested");
+    const events = await turn(thread.run.start({ input: {} }));
+    const inner = events.filter(({ namespace }) => namespace.length > 0);
+    see(inner.filter(({ method }) => method !== "input.requested"));
+    expect(dataOf(inner, "values").at(-1).log).toEqual(["draft"]);
+    const asked = dataOf(events, "input.requested");
+    expect(asked).toHaveLength(2);
+    await expect(thread.run.start({ input: "which?" })).rejects.toMatchObject({ code: "invalid_argument" });
+    const responses = asked.map(({ interrupt_id }) => ({ interrupt_id, response: "yes" }));
+    const next = await turn(thread.input.respond({ responses }));
+    expect(see(dataOf(next, "input.requested").map(({ payload }) => payload))).toEqual([{ ask: 2 }]);
+    await thread.close();
+  },
+
   async "a graph has an assistant, a drawing and schemas"(client, see) {
     const assistant = see(await client.assistants.get("made"));
     expect(assistant.assistant_id).toBe(

@@ -1,13 +1,15 @@
 // What a served app does beyond the replies that LangGraph's own server gives.
 import { once } from "node:events";
 import { Agent, request } from "node:http";
-import { afterAll, expect, test } from "vitest";
+import { StreamController } from "@langchain/langgraph-sdk/stream";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { Threads } from "../../src/api/served/threads.ts";
 import { MEMORY_NAMESPACE } from "../../src/search/memory.ts";
 import { MAX_BODY_BYTES } from "../../src/server/router.ts";
 import { one, sql } from "../../src/store/sql.ts";
+import { eventually } from "../support/cli.ts";
 import { ourServer, sdk } from "./apps.ts";
-import { collect, refusal } from "./scenarios.ts";
+import { collect, followed, refusal } from "./scenarios.ts";
 import { AUTHORIZED } from "./support.ts";
 
 const server = await ourServer("sqlite");
@@ -24,6 +26,7 @@ test("what is left out answers 501 by name", async () => {
     after_seconds: () => client.runs.create(thread, "chat", { afterSeconds: 5 }),
     ttl: () => client.store.putItem(["a"], "k", {}, { ttl: 5 }),
     keep_latest: () => client.threads.prune([thread], { strategy: "keep_latest" }),
+    "agent.getTree": () => client.threads.stream(thread, { assistantId: "chat" }).agent.getTree(),
     "PATCH /langgraph/threads/": () => client.threads.patchState(thread, {}),
   };
   for (const [name, call] of Object.entries(calls))
@@ -126,6 +129,66 @@ test("runs that come at once take their turns in order, and one wins under rejec
   await client.runs.cancelMany({ threadId: thread, status: "all", action: "rollback" });
   expect(await client.threads.get(thread)).toMatchObject({ status: "idle", values: { log: { length: 15 } } });
   expect(await client.runs.list(thread)).toHaveLength(5);
+});
+
+test("the controller behind the framework packages' useStream chats, edits, reloads, answers and stops", async () => {
+  async function open(assistantId, threadId = null) {
+    const controller = new StreamController({ client, assistantId, threadId });
+    onTestFinished(() => controller.dispose());
+    await controller.hydrationPromise;
+    const now = () => controller.rootStore.getSnapshot();
+    const shows = (...texts) =>
+      expect.poll(() => now().messages.map(({ text }) => text), { timeout: 60_000 }).toEqual(texts);
+    return { controller, now, shows };
+  }
+  const say = (content) => ({ messages: [{ type: "human", content }] });
+  const chat = await open("chat");
+  for (const word of ["a", "b"]) await chat.controller.submit(say(word));
+  await chat.shows("a", "a!", "b", "b!");
+  const { parentCheckpointId } = chat.controller.messageMetadataStore.getSnapshot().get(chat.now().messages[2].id);
+  await chat.controller.submit(say("c"), { forkFrom: parentCheckpointId });
+  await chat.shows("a", "a!", "c", "c!");
+  const reloaded = await open("chat", chat.now().threadId);
+  await reloaded.controller.submit(say("d"));
+  await client.runs.wait(chat.now().threadId, "chat", { input: say("e") });
+  for (const page of [chat, reloaded]) await page.shows("a", "a!", "c", "c!", "d", "d!", "e", "e!");
+
+  const first = await open("approve");
+  await first.controller.submit({});
+  const asked = await open("approve", first.now().threadId);
+  for (const ask of [1, 2]) {
+    await eventually(() => asked.now().interrupt?.value.ask === ask && !asked.now().isLoading);
+    await eventually(() => asked.controller.getThread().interrupts.at(-1)?.payload.ask === ask);
+    await asked.controller.respond(`yes ${ask}`);
+  }
+  await eventually(() => asked.now().values.log.at(-1) === "send" && first.now().interrupts.length === 0);
+  expect(asked.now().values.log).toEqual(["draft", "first: yes 1", "second: yes 2", "send"]);
+
+  const hanging = await open("steps");
+  const submitted = hanging.controller.submit({ mode: "hang" });
+  await eventually(() => hanging.now().values.log?.length === 1);
+  await hanging.controller.stop();
+  await submitted;
+  expect((await client.runs.list(hanging.now().threadId))[0].status).toBe("interrupted");
+});
+
+test("a thread's stream tells why a strict answer was refused, and that a deleted thread's run is over", async () => {
+  const { thread, turn } = await followed(client, "nested");
+  const asked = (await turn(thread.run.start({ input: {} }))).flatMap(({ data }) => data.interrupt_id ?? []);
+  const stale = { interrupt_id: "a".repeat(32), response: "yes" };
+  const { data } = (await turn(thread.respondInput(stale, { strictResume: true }))).at(-1);
+  expect(data).toMatchObject({ event: "failed", reason: "not_pending", interrupt_ids: [stale.interrupt_id] });
+  expect(data.pending_ids.sort()).toEqual(asked.sort());
+  const bare = { command: { resume: "yes" }, strictResume: true };
+  await expect(client.runs.wait(thread.threadId, "nested", bare)).rejects.toThrow("UnknownInterruptError");
+  await thread.close();
+
+  const doomed = await followed(client, "steps");
+  await doomed.thread.run.start({ input: { mode: "hang" } });
+  await eventually(() => doomed.thread.ordering.lastSeenSeq);
+  const ending = await doomed.turn(client.threads.delete(doomed.thread.threadId));
+  expect(ending.at(-1).data.event).toBe("interrupted");
+  await doomed.thread.close();
 });
 
 test("a stateless run's thread is never listed, and goes once its stream has expired", async () => {

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { eventually, project } from "../support/cli.ts";
 import { freshDatabase } from "../support/databases.ts";
 import { sdk } from "./apps.ts";
+import { followed } from "./scenarios.ts";
 import { serveIn, TOKEN } from "./support.ts";
 
 /** A subgraph that asks twice. Between the questions it hangs, the first time, until its worker is killed. */
@@ -12,10 +13,10 @@ import { Annotation, interrupt, START, StateGraph } from "@langchain/langgraph";
 const State = Annotation.Root({ first: Annotation, second: Annotation, word: Annotation });
 const inner = new StateGraph(State)
   .addNode("askFirst", () => ({ first: interrupt("first?") }))
-  .addNode("work", async (_, { writer }) => {
+  .addNode("work", async (_, { writer, configurable }) => {
     writer("working");
-    if (existsSync("began")) return {};
-    writeFileSync("began", "");
+    if (existsSync(configurable.thread_id)) return {};
+    writeFileSync(configurable.thread_id, "");
     await new Promise(() => {});
   })
   .addNode("askSecond", () => ({ second: interrupt("second?"), word: "${word}" }))
@@ -30,7 +31,7 @@ test("a stream outlives its server and worker, an answer counts once, and a wait
   });
   const { url, api, child } = await serveIn(home, "--port", "0");
   const client = sdk(`${url}/langgraph`, { callerOptions: { maxRetries: 8 } });
-  const threads = await Promise.all([1, 2, 3].map(async () => (await client.threads.create()).thread_id));
+  const threads = await Promise.all([1, 2].map(async () => (await client.threads.create()).thread_id));
   await Promise.all(threads.map((thread) => client.runs.wait(thread, "agent", { input: {} })));
   const { workers } = await api("/debug/workers");
   expect(workers).toHaveLength(1);
@@ -42,7 +43,10 @@ test("a stream outlives its server and worker, an answer counts once, and a wait
     for await (const { event, data } of client.runs.stream(thread, "agent", payload))
       events.push(`${event.split("|")[0]} ${data.attempt ?? data.status ?? data}`);
   })();
-  await eventually(() => events.length === 2 && existsSync(join(home.folder, "began")));
+  const { thread: follower, turn } = await followed(client, "agent", threads[1]);
+  await turn(undefined);
+  await follower.run.start({ input: "yes" });
+  await eventually(() => events.length === 2 && threads.every((id) => existsSync(join(home.folder, id))));
   // Stopped first, or it would start another worker at once.
   child.kill("SIGSTOP");
   process.kill(workers[0].pid, "SIGKILL");
@@ -52,6 +56,9 @@ test("a stream outlives its server and worker, an answer counts once, and a wait
   const second = await serveIn(home, "--port", new URL(url).port);
   await reading;
   expect(events).toEqual(["metadata 1", "custom working", "metadata 2", "custom working", "end success"]);
+  const ofRoot = (await turn(undefined)).filter(({ method, namespace }) => method === "lifecycle" && !namespace.length);
+  expect(ofRoot.map(({ data }) => data.event)).toEqual(["running", "running", "interrupted"]);
+  await follower.close();
 
   expect((await client.threads.getState(thread)).tasks[0].interrupts[0].value).toBe("second?");
   const values = await client.runs.wait(thread, "agent", { command: { resume: "no" } });

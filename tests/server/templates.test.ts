@@ -180,5 +180,15 @@ test("a deep agent hands work to a subagent, whose file waits for an approval", 
   });
   expect(JSON.stringify(files["/note.md"])).toContain("tides");
   expect((await client.threads.getHistory(thread, { limit: 100 })).at(0).values.files).toEqual(files);
+  const followed = client.threads.stream({ assistantId: "agent" });
+  const started = followed.run.start({ input: say("Research tides") });
+  const subagents = [];
+  for await (const { name } of followed.subagents) subagents.push(name);
+  await started;
+  expect([subagents, followed.interrupts[0].payload.actionRequests[0].name]).toEqual([
+    ["general-purpose"],
+    "write_file",
+  ]);
+  await followed.close();
   expect((await run("Research tides")).waiting.requests[0].value.actionRequests[0].name).toBe("write_file");
 });

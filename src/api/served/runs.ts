@@ -5,6 +5,7 @@ import { hashOf } from "../../base/hash.ts";
 import { define, packInput } from "../../runtime/definition.ts";
 import type { FollowOptions, StreamChunk } from "../../runtime/relay.ts";
 import { ThreadHistory } from "../../runtime/served/history.ts";
+import { REFUSED, THREAD_EVENT } from "../../runtime/served/thread-events.ts";
 import { type ApiCommand, type ServedInput, type ServedRequest, THROWN } from "../../runtime/served/turn.ts";
 import { type BlobRow, toBlobRow } from "../../store/operations/blobs.ts";
 import { readThread, type ThreadRow, unknownThread } from "../../store/operations/threads.ts";
@@ -59,6 +60,8 @@ const RUN_STATUS: Record<Status, string> = {
   failed: "error",
   cancelled: "interrupted",
 };
+
+const UNSHOWN_MODES = [THROWN, REFUSED, THREAD_EVENT, "retry"];
 
 /** The server sets these. From a caller they could pose as a user, or reach LangGraph's machinery. */
 const RESERVED_KEY = /^(__|langgraph_auth_|checkpoint_(id|ns|map)$|(run|thread|graph|assistant)_id$)/;
@@ -235,7 +238,7 @@ export class Runs {
     for await (const chunks of this.app.client.chunks(turn.branch_id, options)) {
       thrown = thrownIn(chunks) ?? thrown;
       yield chunks
-        .filter(({ mode }) => mode !== THROWN && mode !== "retry")
+        .filter(({ mode }) => !UNSHOWN_MODES.includes(mode))
         .map(({ position, mode, text }) => ({ id: position, event: mode, data: text }));
     }
     if (options.signal?.aborted) return;

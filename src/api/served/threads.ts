@@ -202,6 +202,12 @@ export class Threads {
     return threadStateOf(state);
   }
 
+  async countQuestions(thread: ThreadRow): Promise<number> {
+    if (thread.line_id === null) return 0;
+    const { tasks } = await (await this.statesOf(thread)).at();
+    return tasks.flatMap((task) => (task.result === undefined ? task.interrupts : [])).length;
+  }
+
   async history(thread: ThreadRow, query: HistoryQuery): Promise<Metadata[]> {
     return thread.line_id === null ? [] : (await (await this.statesOf(thread)).history(query)).map(threadStateOf);
   }

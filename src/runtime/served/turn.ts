@@ -11,6 +11,7 @@ import type { Values } from "../graph/graph-state.ts";
 import { breakpoints, checkNextNodes, type Graph, type Topology } from "../graph/topology.ts";
 import type { Ending } from "../needs.ts";
 import { ApiEvents } from "./events.ts";
+import { REFUSED, THREAD_EVENT, ThreadEvents } from "./thread-events.ts";
 
 type Target = string | { node: string; input?: unknown };
 
@@ -60,7 +61,7 @@ interface Start {
 /** The name of what a turn threw. Its message is the branch's error. */
 export const THROWN = "thrown";
 
-const isKeyedById = (resume: unknown): resume is Values =>
+export const isKeyedById = (resume: unknown): resume is Values =>
   typeof resume === "object" &&
   resume !== null &&
   Object.keys(resume).length > 0 &&
@@ -135,6 +136,10 @@ export class ServedTurn {
     await this.checkAnswered(questions);
     branch.state.set(["start"], { turn, questions, breakpoints: stops } satisfies Start);
     const answers = this.answersTo(questions);
+    if (this.events.wants(THREAD_EVENT) && Object.keys(answers).length > 0) {
+      const params = { namespace: [], timestamp: Date.now(), data: { interrupt_ids: Object.keys(answers).sort() } };
+      this.events.send(THREAD_EVENT, { method: "input.answered", params });
+    }
     return { input: commandOf(command ?? {}, Object.keys(answers).length > 0 ? answers : undefined), answers };
   }
 
@@ -150,10 +155,14 @@ export class ServedTurn {
     const { strict_resume, command } = this.request;
     const resume = command?.resume ?? undefined;
     if (!strict_resume || resume === undefined) return;
-    if (isKeyedById(resume) ? Object.keys(resume).every((id) => questions.includes(id)) : questions.length > 0) return;
+    const isKeyed = isKeyedById(resume);
+    const interrupt_ids = isKeyed ? Object.keys(resume).filter((id) => !questions.includes(id)) : [];
+    if (isKeyed ? interrupt_ids.length === 0 : questions.length === 1) return;
     // It needs no fence: any claim of this turn finds the same questions.
     await this.branch.around.store.write(discardTurn, this.branch.row.id);
-    const message = `The answer is to no open interrupt. Open are: ${questions.join(", ") || "none"}.`;
+    const reason = !isKeyed && questions.length > 1 ? "ambiguous" : "not_pending";
+    this.events.send(REFUSED, { reason, interrupt_ids, pending_ids: questions });
+    const message = `The answer does not name an open interrupt. Open are: ${questions.join(", ") || "none"}.`;
     throw Object.assign(new MetaHarnessError("unknown_request", message), { name: "UnknownInterruptError" });
   }
 
@@ -170,6 +179,12 @@ export class ServedTurn {
       streamMode: events.sources,
       subgraphs,
     };
+    if (events.wants(THREAD_EVENT)) {
+      const shown = new ThreadEvents();
+      for await (const event of await graph.streamEvents(input as never, { ...options, version: "v3" }))
+        for (const one of shown.from(event)) events.send(THREAD_EVENT, one);
+      return;
+    }
     const take = (chunk: unknown): void =>
       events.take(...((subgraphs ? chunk : [[], ...(chunk as unknown[])]) as Parameters<ApiEvents["take"]>));
     if (!events.wants("events")) {

@@ -1,4 +1,4 @@
-// The Agent Server's API, as `@langchain/langgraph-sdk` speaks it by default. The routes read requests and shape replies;
+// The Agent Server's API, as `@langchain/langgraph-sdk` speaks it over HTTP. The routes read requests and shape replies;
 // the rules are in `api/served`.
 import { Hono } from "hono";
 import manifest from "../../../package.json" with { type: "json" };
@@ -6,6 +6,7 @@ import { Assistants } from "../../api/served/assistants.ts";
 import { Items } from "../../api/served/items.ts";
 import { Runs } from "../../api/served/runs.ts";
 import type { ServedApp } from "../../api/served/served-app.ts";
+import { ThreadStreams } from "../../api/served/thread-stream.ts";
 import { Threads } from "../../api/served/threads.ts";
 import { messageOf } from "../../base/errors.ts";
 import { liveTurns } from "../../store/operations/threads.ts";
@@ -14,6 +15,7 @@ import { assistantRoutes } from "./assistants.ts";
 import { notServed, reply } from "./requests.ts";
 import { runRoutes } from "./runs.ts";
 import { storeRoutes } from "./store.ts";
+import { threadStreamRoutes } from "./thread-stream.ts";
 import { threadRoutes } from "./threads.ts";
 
 const UPKEEP_EVERY_MS = 30_000;
@@ -54,6 +56,7 @@ export function langGraphRoutes(app: ServedApp, stopping: AbortSignal, log: (tex
   assistantRoutes(routes, app, assistants, threads);
   threadRoutes(routes, threads, runs);
   runRoutes(routes, threads, runs, { stopping, log });
+  threadStreamRoutes(routes, threads, new ThreadStreams(app, threads, runs), log);
   storeRoutes(routes, new Items(app));
   routes.all("*", ({ req }) => {
     throw notServed(`${req.method} ${req.path.slice(0, 200)}`);

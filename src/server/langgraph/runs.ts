@@ -78,7 +78,7 @@ const Join = fields({ cancel_on_disconnect: flag });
 const List = fields({ status: z.string().optional(), ...page() });
 const MOST_IN_BATCH = 1_000;
 
-function requestOf(body: unknown, defaultModes: string[]): RunRequest & { on_disconnect?: string } {
+export function requestOf(body: unknown, defaultModes: string[]): RunRequest & { on_disconnect?: string } {
   const { stream_mode, checkpoint, checkpoint_id, ...request } = readFields(Create, body);
   const modes = [stream_mode ?? []].flat();
   if (modes.includes("lifecycle")) throw notServed("the stream mode lifecycle");
