@@ -1,6 +1,7 @@
 import { OpenAPIHono } from "@hono/zod-openapi";
 import type { Hono, MiddlewareHandler } from "hono";
 import manifest from "../../package.json" with { type: "json" };
+import type { Services } from "../api/remote/services.ts";
 import { failure, failureOf } from "./failures.ts";
 import { LANGGRAPH_PATH } from "./guards.ts";
 import { Router } from "./router.ts";
@@ -9,7 +10,6 @@ import { chaosRoutes } from "./routes/chaos.ts";
 import { eventRoutes } from "./routes/events.ts";
 import { projectRoutes } from "./routes/project.ts";
 import { runRoutes } from "./routes/runs.ts";
-import type { Services } from "./services.ts";
 
 function remedyFor(path: string, chaos: boolean): string {
   if (path.startsWith("/debug/") && !chaos)

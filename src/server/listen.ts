@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import type { Services } from "../api/remote/services.ts";
 import { InputError, messageOf } from "../base/errors.ts";
 import { createApi } from "./api.ts";
 import { type Access, guardsFor } from "./guards.ts";
-import type { Services } from "./services.ts";
 
 const MAX_CONNECTIONS = 10_000;
 

@@ -1,10 +1,10 @@
 import { type OpenAPIHono, z } from "@hono/zod-openapi";
 import type { Context } from "hono";
+import { only, parsed } from "../api/remote/input.ts";
 import { InputError, messageOf } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { decodeText } from "../base/text.ts";
 import { toJson } from "../store/wire.ts";
-import { only, parsed } from "./input.ts";
 import { Failure } from "./shapes.ts";
 
 type Parsed<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;

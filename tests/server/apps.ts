@@ -6,10 +6,10 @@ import { Client } from "@langchain/langgraph-sdk";
 import { execa } from "execa";
 import { expect } from "vitest";
 import { openClient } from "../../src/api/client.ts";
+import { SharedWorker } from "../../src/api/remote/shared-worker.ts";
 import { serveApp } from "../../src/api/served/served-app.ts";
 import { check } from "../../src/runtime/client/check.ts";
 import { listen } from "../../src/server/listen.ts";
-import { SharedWorker } from "../../src/server/shared-worker.ts";
 import { POSTGRES_URL, postgresQuery } from "../support/databases.ts";
 import { TOKEN } from "./support.ts";
 

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { get } from "node:http";
 import { expect, test } from "vitest";
+import { readRegistrations } from "../../src/api/remote/registrations.ts";
 import { startWorkflow } from "../../src/api/start-workflow.ts";
 import { MEMORY_NAMESPACE } from "../../src/search/memory.ts";
-import { readRegistrations } from "../../src/server/registrations.ts";
 import * as shapes from "../../src/server/shapes.ts";
 import { STORES } from "../support/databases.ts";
 import { AUTHORIZED, caller, served } from "./support.ts";

@@ -2,9 +2,9 @@
 // since newer SDKs send more. A field that would change what happens, and that we do not serve, is refused by name.
 import type { Context } from "hono";
 import { z } from "zod";
+import { jsonObject, parsed } from "../../api/remote/input.ts";
 import { InputError } from "../../base/errors.ts";
 import { apiJson } from "../../runtime/served/wire.ts";
-import { jsonObject, parsed } from "../input.ts";
 import { bodyOf } from "../router.ts";
 
 const UNSERVED_FIELDS = ["webhook", "after_seconds", "feedback_keys", "langsmith_tracer", "ttl", "extract"];

@@ -8,8 +8,7 @@ import { Runs } from "../../api/served/runs.ts";
 import type { ServedApp } from "../../api/served/served-app.ts";
 import { ThreadStreams } from "../../api/served/thread-stream.ts";
 import { Threads } from "../../api/served/threads.ts";
-import { messageOf } from "../../base/errors.ts";
-import { liveTurns } from "../../store/operations/threads.ts";
+import { keepUp } from "../../api/served/upkeep.ts";
 import { LANGGRAPH_PATH } from "../guards.ts";
 import { assistantRoutes } from "./assistants.ts";
 import { notServed, reply } from "./requests.ts";
@@ -17,8 +16,6 @@ import { runRoutes } from "./runs.ts";
 import { storeRoutes } from "./store.ts";
 import { threadStreamRoutes } from "./thread-stream.ts";
 import { threadRoutes } from "./threads.ts";
-
-const UPKEEP_EVERY_MS = 30_000;
 
 const UNSERVED_ROUTES: [RegExp, string][] = [
   [/\/crons(\/|$)/, "crons"],
@@ -31,17 +28,7 @@ export function langGraphRoutes(app: ServedApp, stopping: AbortSignal, log: (tex
   const [threads, assistants] = [new Threads(app), new Assistants(app)];
   const runs = new Runs(app, threads, assistants);
 
-  // Turns that were under way when the last server stopped, or whose workers have gone, need a worker too.
-  async function upkeep(): Promise<void> {
-    try {
-      for (const turn of await app.store.read(liveTurns)) app.onQueued(turn);
-      await threads.removeExpired();
-    } catch (error) {
-      if (!stopping.aborted) log(`Could not look after the threads: ${messageOf(error)}`);
-    }
-    if (!stopping.aborted) setTimeout(() => stopping.aborted || upkeep(), UPKEEP_EVERY_MS).unref();
-  }
-  void upkeep();
+  void keepUp(app, threads, stopping, log);
 
   const routes = new Hono();
   routes.use(async ({ req }, next) => {

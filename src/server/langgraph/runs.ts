@@ -1,12 +1,12 @@
 import type { Context, Hono } from "hono";
 import { z } from "zod";
+import { jsonObject, parsed } from "../../api/remote/input.ts";
 import type { ApiEvent, RunRequest, Runs } from "../../api/served/runs.ts";
 import type { Threads } from "../../api/served/threads.ts";
 import { InputError, messageOf } from "../../base/errors.ts";
 import { apiJson } from "../../runtime/served/wire.ts";
 import type { TurnRow } from "../../store/operations/turns.ts";
 import { type BodyOptions, longBody, SSE_HEADERS } from "../event-stream.ts";
-import { jsonObject, parsed } from "../input.ts";
 import { bodyOf } from "../router.ts";
 import {
   Checkpoint,

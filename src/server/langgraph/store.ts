@@ -1,7 +1,7 @@
 import type { Hono } from "hono";
 import { z } from "zod";
+import { jsonObject } from "../../api/remote/input.ts";
 import type { Items } from "../../api/served/items.ts";
-import { jsonObject } from "../input.ts";
 import { fields, noContent, page, readBody, readQuery, reply } from "./requests.ts";
 
 const labels = z.array(z.string());

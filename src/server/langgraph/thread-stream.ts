@@ -2,13 +2,13 @@
 import { isPrefixMatch } from "@langchain/langgraph/stream";
 import type { Hono } from "hono";
 import { z } from "zod";
+import { jsonObject } from "../../api/remote/input.ts";
 import type { Caller } from "../../api/served/caller.ts";
 import type { Accepted, NumberedEvent, ThreadStreams } from "../../api/served/thread-stream.ts";
 import type { Threads } from "../../api/served/threads.ts";
 import { InputError } from "../../base/errors.ts";
 import { apiJson } from "../../runtime/served/wire.ts";
 import { type BodyOptions, longBody, SSE_HEADERS } from "../event-stream.ts";
-import { jsonObject } from "../input.ts";
 import { Command, fields, idIn, notServed, readBody, readFields, reply, selected } from "./requests.ts";
 import { requestOf } from "./runs.ts";
 

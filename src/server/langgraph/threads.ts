@@ -1,9 +1,9 @@
 import type { Context, Hono } from "hono";
 import { z } from "zod";
+import { jsonObject } from "../../api/remote/input.ts";
 import type { Runs } from "../../api/served/runs.ts";
 import type { Threads } from "../../api/served/threads.ts";
 import type { ThreadRow } from "../../store/operations/threads.ts";
-import { jsonObject } from "../input.ts";
 import {
   Checkpoint,
   Command,

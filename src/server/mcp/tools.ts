@@ -1,9 +1,9 @@
 import { z } from "@hono/zod-openapi";
 import { type CallToolResult, McpServer, type ToolAnnotations } from "@modelcontextprotocol/server";
 import manifest from "../../../package.json" with { type: "json" };
+import { jsonObject, only } from "../../api/remote/input.ts";
+import { FORK, RESUME, START } from "../../api/remote/runs.ts";
 import { type MetaHarnessError, messageOf } from "../../base/errors.ts";
-import { jsonObject, only } from "../input.ts";
-import { CAPS } from "../workloads.ts";
 import { abridge } from "./abridge.ts";
 import { type Backend, call, type Reply } from "./backend.ts";
 
@@ -78,27 +78,15 @@ export function createMcpServer(backend: Backend): McpServer {
     "start_run",
     "Start a workload, and get its first branch. list_workloads says what can be started, and with what config.",
     QUEUES,
-    {
-      workload: z.string().describe("mock-loop, harness-search, or a workflow that the project registered"),
-      config: jsonObject.optional().describe('For a search, such as {"budget": 3}; for a workflow, its input'),
-      run_name: z.string().optional(),
-    },
+    // Clients build their forms from the schema, which should therefore name a type.
+    { ...START, config: jsonObject.optional().describe(START.config.description ?? "") },
     (body) => call(backend, "/runs", body),
   );
   tool(
     "fork_from_checkpoint",
     "Start a new branch from a checkpoint, with its state and files. The branch that it came from is not changed.",
     QUEUES,
-    {
-      run_id,
-      checkpoint_id,
-      mods: jsonObject
-        .optional()
-        .describe(
-          "New values for state keys. A search takes budget, max_trials, parallel_proposals, trials, hint and model",
-        ),
-      name: z.string().optional(),
-    },
+    { run_id, ...FORK },
     ({ run_id, ...body }) => call(backend, `/runs/${part(run_id)}/fork`, body),
   );
   tool(
@@ -126,7 +114,7 @@ export function createMcpServer(backend: Backend): McpServer {
     "resume_run",
     "Go on after a crash, a failure or a pause, and get the branch to follow. A fork's branch_id resumes that fork.",
     QUEUES,
-    { run_id, budget: z.int().optional().describe("Runs an ended search on to this many iterations"), ...CAPS },
+    { run_id, ...RESUME },
     ({ run_id, ...body }) => call(backend, `/runs/${part(run_id)}/resume`, body),
   );
   tool(

@@ -1,10 +1,10 @@
 import { killWorker } from "../../api/chaos.ts";
+import type { Services } from "../../api/remote/services.ts";
+import { isAlive } from "../../api/remote/shared-worker.ts";
 import { toWire } from "../../store/wire.ts";
 import { PAGE, paged, pageOf } from "../paging.ts";
 import type { Router } from "../router.ts";
-import type { Services } from "../services.ts";
 import * as shapes from "../shapes.ts";
-import { isAlive } from "../shared-worker.ts";
 
 export function chaosRoutes(router: Router, { client }: Services): void {
   router.add(

@@ -1,11 +1,11 @@
 import { z } from "@hono/zod-openapi";
+import { parsed } from "../../api/remote/input.ts";
+import type { Services } from "../../api/remote/services.ts";
 import { InputError } from "../../base/errors.ts";
 import { toJson, toWire } from "../../store/wire.ts";
 import { longBody, SSE_HEADERS } from "../event-stream.ts";
-import { parsed } from "../input.ts";
 import { PAGE, wholeNumber } from "../paging.ts";
 import type { Router } from "../router.ts";
-import type { Services } from "../services.ts";
 import * as shapes from "../shapes.ts";
 
 const after = wholeNumber.default(0).describe("Only events past this seq");

@@ -1,17 +1,12 @@
 import { z } from "@hono/zod-openapi";
+import type { Services } from "../../api/remote/services.ts";
+import { countLiveWorkers } from "../../api/remote/shared-worker.ts";
 import { listMemories, searchMemories } from "../../search/memory.ts";
-import { systemClock } from "../../store/clock.ts";
-import { listWorkers } from "../../store/operations/workers.ts";
-import { Store } from "../../store/store.ts";
 import { PAGE, paged, pageOf } from "../paging.ts";
 import type { Router } from "../router.ts";
-import type { Services } from "../services.ts";
 import * as shapes from "../shapes.ts";
-import { isAlive } from "../shared-worker.ts";
 
 export function projectRoutes(router: Router, { client, workloads }: Services): void {
-  // Other requests wait for the database to come back; a health check must say that it is away.
-  const impatient = new Store(client.store.database, systemClock, { forMs: 1_000 });
   router.add(
     "get",
     "/health",
@@ -20,7 +15,7 @@ export function projectRoutes(router: Router, { client, workloads }: Services): 
       reply: z.object({ status: z.literal("ok"), workers: z.int() }),
       open: true,
     },
-    async () => ({ status: "ok", workers: (await impatient.read(listWorkers)).filter(isAlive).length }),
+    async () => ({ status: "ok", workers: await countLiveWorkers(client) }),
   );
 
   router.add(

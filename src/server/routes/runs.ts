@@ -1,50 +1,18 @@
 import { z } from "@hono/zod-openapi";
+import { jsonObject } from "../../api/remote/input.ts";
+import { depthFirst, FORK, forkRun, lineOf, RESUME, resumeRun, START, startRun } from "../../api/remote/runs.ts";
+import type { Services } from "../../api/remote/services.ts";
 import { InputError } from "../../base/errors.ts";
-import type { Reader } from "../../runtime/client-api.ts";
 import { readSearch } from "../../search/read.ts";
-import type { BranchSummary } from "../../store/records.ts";
 import { toWire } from "../../store/wire.ts";
-import { jsonObject } from "../input.ts";
 import { PAGE, paged, pageOf } from "../paging.ts";
 import type { Router } from "../router.ts";
-import { queuedReply, type Services } from "../services.ts";
 import * as shapes from "../shapes.ts";
-import { CAPS } from "../workloads.ts";
 
 const LINE = { ...PAGE, branch_id: z.string().optional().describe("A branch of the run; its main line by default") };
 
-async function requireIn(reader: Reader, run: string, found: { runId: string }, kind: string): Promise<void> {
-  if (found.runId === (await reader.run(run)).runId) return;
-  throw new InputError(`unknown_${kind}`, `That ${kind} belongs to run ${found.runId}, not to ${JSON.stringify(run)}.`);
-}
-
-/** A branch's id also names its run, and then stands for that branch. */
-async function lineOf(reader: Reader, run: string, branch: string | undefined): Promise<string> {
-  const { runId } = await reader.run(run);
-  const found = await reader.status(branch ?? run);
-  await requireIn(reader, runId, found, "branch");
-  return found.branchId;
-}
-
-/** Each branch, then those that were forked from it or spawned by it. Without recursion: forks nest to any depth. */
-function depthFirst(branches: readonly BranchSummary[]): (BranchSummary & { depth: number })[] {
-  const below = new Map<string | null, BranchSummary[]>();
-  for (const branch of branches) {
-    const siblings = below.get(branch.parentBranchId) ?? [];
-    below.set(branch.parentBranchId, siblings);
-    siblings.push(branch);
-  }
-  const under = (id: string | null, depth: number) => (below.get(id) ?? []).map((one) => ({ ...one, depth })).reverse();
-  const [ordered, stack] = [[] as ReturnType<typeof under>, under(null, 0)];
-  for (let node = stack.pop(); node; node = stack.pop()) {
-    ordered.push(node);
-    for (const child of under(node.branchId, node.depth + 1)) stack.push(child);
-  }
-  return ordered;
-}
-
 export function runRoutes(router: Router, services: Services): void {
-  const { client, workloads } = services;
+  const { client } = services;
 
   router.add(
     "get",
@@ -56,17 +24,8 @@ export function runRoutes(router: Router, services: Services): void {
   router.add(
     "post",
     "/runs",
-    {
-      summary: "Start a registered workload",
-      body: {
-        workload: z.string().max(200),
-        config: z.unknown().optional().describe("See GET /workloads"),
-        run_name: z.string().optional(),
-      },
-      reply: shapes.Branch,
-      status: 201,
-    },
-    async ({ body }) => queuedReply(services, await workloads.start(body.workload, body.config, body.run_name)),
+    { summary: "Start a registered workload", body: START, reply: shapes.Branch, status: 201 },
+    async ({ body }) => toWire(await startRun(services, body)),
   );
 
   router.add("get", "/runs/{id}", { summary: "A run", reply: shapes.Run }, async ({ id }) =>
@@ -76,41 +35,15 @@ export function runRoutes(router: Router, services: Services): void {
   router.add(
     "post",
     "/runs/{id}/resume",
-    {
-      summary: "Go on after a crash, a failure or a pause",
-      body: { ...CAPS, budget: z.int().optional().describe("Runs an ended search on to this many iterations") },
-      reply: shapes.Branch,
-    },
-    async ({ id, body: { budget, ...caps } }) => {
-      const branch = await client.status(await lineOf(client, id, undefined));
-      const mods = budget === undefined ? {} : { budget };
-      workloads.checkMods(branch, mods);
-      workloads.checkCaps(caps);
-      const request = { mods, maxCostUsd: caps.max_cost, maxTokens: caps.max_tokens };
-      return queuedReply(services, await client.resume(branch.branchId, request));
-    },
+    { summary: "Go on after a crash, a failure or a pause", body: RESUME, reply: shapes.Branch },
+    async ({ id, body }) => toWire(await resumeRun(services, id, body)),
   );
 
   router.add(
     "post",
     "/runs/{id}/fork",
-    {
-      summary: "Start a new branch from a checkpoint",
-      body: {
-        checkpoint_id: z.string().describe("An id, or BRANCH@STEP"),
-        mods: jsonObject.default({}).describe("New values for state keys that the server allows"),
-        name: z.string().optional(),
-      },
-      reply: shapes.Branch,
-      status: 201,
-    },
-    async ({ id, body: { checkpoint_id, mods, name } }) => {
-      const checkpoint = await client.checkpoint(checkpoint_id);
-      await requireIn(client, id, checkpoint, "checkpoint");
-      workloads.checkMods(await client.status(checkpoint.branchId), mods);
-      const [fork] = await client.fork(checkpoint.checkpointId, { mods, name });
-      return fork && queuedReply(services, fork);
-    },
+    { summary: "Start a new branch from a checkpoint", body: FORK, reply: shapes.Branch, status: 201 },
+    async ({ id, body }) => toWire(await forkRun(services, id, body)),
   );
 
   router.add(

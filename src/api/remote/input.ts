@@ -1,5 +1,5 @@
-import { z } from "@hono/zod-openapi";
-import { InputError } from "../base/errors.ts";
+import { z } from "zod";
+import { InputError } from "../../base/errors.ts";
 
 const MOST_PROBLEMS = 3;
 

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { basename, relative } from "node:path";
-import { z } from "@hono/zod-openapi";
-import { CONFIG_FILE, type ProjectConfig } from "../api/config.ts";
-import { InputError } from "../base/errors.ts";
-import { SANDBOX_CHOICES } from "../sandbox/sandbox.ts";
+import { z } from "zod";
+import { InputError } from "../../base/errors.ts";
+import { SANDBOX_CHOICES } from "../../sandbox/sandbox.ts";
+import { CONFIG_FILE, type ProjectConfig } from "../config.ts";
 import { jsonObject, only, parsed } from "./input.ts";
 
 export const MOCK_LOOP = "mock-loop";

@@ -1,21 +1,44 @@
-import type { ChildProcess } from "node:child_process";
-import type { AppClient } from "../api/client.ts";
-import { messageOf } from "../base/errors.ts";
-import { Doorbell } from "../runtime/doorbell.ts";
-import { processState } from "../sandbox/host-process.ts";
-import { systemClock } from "../store/clock.ts";
-import { movingBranches } from "../store/operations/progress.ts";
-import type { BranchSummary, WorkerRecord } from "../store/records.ts";
+import { type ChildProcess, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { messageOf } from "../../base/errors.ts";
+import { Doorbell } from "../../runtime/doorbell.ts";
+import { processState } from "../../sandbox/host-process.ts";
+import { systemClock } from "../../store/clock.ts";
+import { movingBranches } from "../../store/operations/progress.ts";
+import { listWorkers } from "../../store/operations/workers.ts";
+import type { BranchSummary, WorkerRecord } from "../../store/records.ts";
+import { Store } from "../../store/store.ts";
+import type { AppClient } from "../client.ts";
 
 const LOOK_EVERY_MS = 500;
 
 type Queued = Pick<BranchSummary, "runId" | "branchId">;
 
 /** Starts a worker process that says when it listens, and is then sent the ids of the runs to serve. */
-export type Launch = () => ChildProcess;
+type Launch = () => ChildProcess;
+
+/** It runs the command that this process was started as. */
+export const launcherFor =
+  (db: string): Launch =>
+  () => {
+    const flags = ["--for-server", "--worker-id", `server-${randomBytes(4).toString("hex")}`];
+    return spawn(process.execPath, [process.argv[1] as string, "worker", ...flags], {
+      // Not a flag: a URL's password would show in the list of processes.
+      env: { ...process.env, META_HARNESS_DB: db, META_HARNESS_TOKEN: undefined },
+      // Under `mcp`, stdout carries the protocol.
+      stdio: ["ignore", process.stderr, process.stderr, "ipc"],
+      // Or Ctrl-C would reach it twice, and a second signal ends a worker before it has handed its branches back.
+      detached: true,
+    });
+  };
 
 /** A killed worker's record looks alive until its lease runs out; on this host we can tell sooner. */
 export const isAlive = (worker: WorkerRecord): boolean => worker.alive && processState(worker.process) !== "dead";
+
+/** Other requests wait for the database to come back; a health check must say that it is away. */
+export async function countLiveWorkers({ store }: AppClient): Promise<number> {
+  return (await new Store(store.database, systemClock, { forMs: 1_000 }).read(listWorkers)).filter(isAlive).length;
+}
 
 const isServed = (runId: string | null, workers: readonly WorkerRecord[]): boolean =>
   workers.some((worker) => (worker.runId ?? runId) === runId && isAlive(worker));

@@ -1,12 +1,12 @@
-import { z } from "@hono/zod-openapi";
-import { BUILTINS } from "../api/builtins.ts";
-import type { AppClient } from "../api/client.ts";
-import { CONFIG_FILE, type ProjectConfig } from "../api/config.ts";
-import { type LoopSpec, STEERING_FIELDS } from "../api/loop-spec.ts";
-import { shapeOfField } from "../api/parse-spec.ts";
-import { InputError } from "../base/errors.ts";
-import { hasSearchState } from "../search/state.ts";
-import type { Branch, BranchSummary } from "../store/records.ts";
+import { z } from "zod";
+import { InputError } from "../../base/errors.ts";
+import { hasSearchState } from "../../search/state.ts";
+import type { Branch, BranchSummary } from "../../store/records.ts";
+import { BUILTINS } from "../builtins.ts";
+import type { AppClient } from "../client.ts";
+import { CONFIG_FILE, type ProjectConfig } from "../config.ts";
+import { type LoopSpec, STEERING_FIELDS } from "../loop-spec.ts";
+import { shapeOfField } from "../parse-spec.ts";
 import { only, parsed } from "./input.ts";
 import {
   HARNESS_SEARCH,
@@ -186,7 +186,7 @@ export class Workloads {
         // LangGraph takes any object with this key for a Command, which could set any state and jump to any node.
         if (Object.hasOwn(Object(input), "lg_name"))
           throw new InputError("bad_request", 'config: the key "lg_name" cannot be set. Give plain input.');
-        const { startWorkflow } = await import("../api/start-workflow.ts");
+        const { startWorkflow } = await import("../start-workflow.ts");
         const sandbox = options.sandbox ?? this.search.sandbox;
         const image = options.image ?? (options.sandbox ? undefined : this.search.image);
         return startWorkflow(this.client, file, input, { ...options, sandbox, image, stepTimeoutMs, runName });
@@ -195,7 +195,7 @@ export class Workloads {
   }
 
   private async startSearch(options: LoopSpec): Promise<Branch> {
-    const { loopRequest } = await import("../api/loop.ts");
+    const { loopRequest } = await import("../loop.ts");
     // Keys are the workers' business, so the server need not have one.
     const queued = { ...options, detach: true, fresh: false };
     return this.client.start(
