@@ -1,7 +1,7 @@
 // Makes the pictures in docs/pictures from real runs of the built CLI. Needs tmux and Chromium.
-// Usage: node scripts/pictures.mjs [tui] [report] [replay]
+// Usage: node scripts/pictures.mjs [tui] [result] [report] [replay]
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -34,6 +34,19 @@ async function photograph(name, height) {
   await page.screenshot({ path: join(OUT, `${name}.png`) });
 }
 
+async function photographTerminal(name, terminal) {
+  const screen = terminal.screen({ colour: true });
+  const page = await browser.newPage();
+  await page.setContent(terminalHtml(screen));
+  await page.locator("pre").screenshot({ path: join(OUT, `${name}.png`) });
+}
+
+function searchTour() {
+  if (existsSync(join(folder, "tour.db"))) return;
+  const holdout = join(ROOT, "fixtures/tasks/holdout");
+  cli("--db", "tour.db", "loop", "--run-name", "tour", "--budget", "3", "--holdout", holdout);
+}
+
 const PICTURES = {
   async tui() {
     cli("loop", "--run-name", "watched", "--budget", "3", "--detach");
@@ -48,29 +61,28 @@ const PICTURES = {
       await terminal.shows(/iteration 2[\s\S]*#1 +● running +worker-1/, patiently);
       terminal.type("6/worker-1\rx2");
       await terminal.shows(/#1 .* gen 1→2[\s\S]* takeover /, patiently);
-      const screen = terminal.screen({ colour: true });
-      const page = await browser.newPage();
-      await page.setContent(terminalHtml(screen));
-      await page.locator("pre").screenshot({ path: join(OUT, "tui.png") });
+      await photographTerminal("tui", terminal);
+    } finally {
+      terminal.close();
+    }
+  },
+
+  async result() {
+    searchTour();
+    const terminal = openTerminal({ cwd: folder, columns: 100, rows: 32 });
+    try {
+      terminal.run("meta-harness --db tour.db tui tour");
+      await terminal.shows("What changed");
+      await photographTerminal("result", terminal);
     } finally {
       terminal.close();
     }
   },
 
   async report() {
-    cli(
-      "--db",
-      "tour.db",
-      "loop",
-      "--run-name",
-      "tour",
-      "--budget",
-      "3",
-      "--holdout",
-      join(ROOT, "fixtures/tasks/holdout"),
-    );
+    searchTour();
     cli("--db", "tour.db", "report", "tour", "-o", "report.html");
-    await photograph("report", 800);
+    await photograph("report", 1160);
   },
 
   async replay() {

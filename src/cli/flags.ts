@@ -2,6 +2,9 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Field, Fields } from "../api/spec.ts";
 import { amount, wholeNumber } from "./action.ts";
 
+/** The heading in `--help` of the flags that few need. */
+export const LESS_COMMON = "Less common:";
+
 function share(text: string): number {
   const value = text.endsWith("%") ? amount(text.slice(0, -1)) / 100 : amount(text);
   if (value < 1) return value;
@@ -34,7 +37,7 @@ export function withFlags(command: Command, fields: Fields): Command {
   for (const [name, field] of [...all.filter(([, { rare }]) => !rare), ...all.filter(([, { rare }]) => rare)]) {
     const option = optionOf(name, field);
     if (field.env) option.env(field.env);
-    command.addOption(field.rare ? option.helpGroup("Less common:") : option);
+    command.addOption(field.rare ? option.helpGroup(LESS_COMMON) : option);
   }
   return command;
 }

@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import { SANDBOX_CHOICES, type SandboxChoice } from "../../sandbox/sandbox.ts";
 import { action, amount } from "../action.ts";
+import { LESS_COMMON } from "../flags.ts";
 import { jsonObjectOption, jsonOption, repeated } from "../json-option.ts";
 
 interface Options {
@@ -28,6 +29,8 @@ export const runCommand = new Command("run")
   .option("--thread <name>", "run the input as the next turn of this thread")
   .option("--config <json|@file>", "a graph's configurable values")
   .option("--workspace <dir>", "a folder to copy as the branch's workspace; it is never changed")
+  .option("--stream", "print tokens and updates on stderr as they come")
+  .optionsGroup(LESS_COMMON)
   .addOption(
     new Option("--sandbox <mode>", "where exec runs (default: subprocess)")
       .choices(SANDBOX_CHOICES)
@@ -36,7 +39,6 @@ export const runCommand = new Command("run")
   .option("--image <name>", "the image for --sandbox docker")
   .option("--include <glob>", "files that the code reads, to store with it (repeatable)", repeated)
   .option("--step-timeout <seconds>", "fail a step that takes longer", amount)
-  .option("--stream", "print tokens and updates on stderr as they come")
   .option("--stream-mode <modes>", "LangGraph's stream modes, with commas (default: messages,custom,updates)")
   .option("--detach", "only queue it, for a worker")
   .action(

@@ -38,8 +38,12 @@ const toRun = (row: RunRow): Run => ({
 });
 
 const TIP = "JOIN branches b ON b.position = (SELECT max(position) FROM branches WHERE line_id = r.main_line)";
-/** Both stores have `replace`, and it has no wildcards to escape. */
-const HAS_WORDS = `NOT EXISTS (SELECT 1 FROM json_each(?), (SELECT lower(r.name || ' ' || r.id || ' ' || b.status || ' ' || r.workflow) AS line) t WHERE replace(line, lower(value), '') = line)`;
+
+/** Whether `text` holds each of a list of words. Both stores have `replace`, and it has no wildcards to escape. */
+export const hasWords = (text: string): string =>
+  `NOT EXISTS (SELECT 1 FROM json_each(?), (SELECT lower(${text}) AS line) t WHERE replace(line, lower(value), '') = line)`;
+
+const HAS_WORDS = hasWords("r.name || ' ' || r.id || ' ' || b.status || ' ' || r.workflow");
 
 /** `runs` is a query that gives rows of that table. */
 function* readRuns(runs: string, ...values: unknown[]): Tx<Run[]> {

@@ -36,7 +36,8 @@ function isStranded({ run, watch, workers, workerStartedAt }: Session): boolean 
   if (!run || !workers || Date.now() - workerStartedAt < WORKER_START_MS) return false;
   if (workers.some(({ alive, runId }) => alive && (runId ?? run.runId) === run.runId)) return false;
   const known = run.runId === watch?.run.runId ? [...watch.branches.values()] : [run];
-  return known.some(({ status }) => status === "created" || status === "running");
+  const isQueued = run.runId === watch?.run.runId && [...watch.counts.values()].some(({ created }) => created);
+  return isQueued || known.some(({ status }) => status === "created" || status === "running");
 }
 
 /** The one thing most worth saying now. */

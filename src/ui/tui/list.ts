@@ -59,7 +59,7 @@ export class List<Item> {
       const first = Math.max(0, this.index - ROWS_AROUND);
       return { first, ...(await this.view.page({ offset: first, limit: 2 * ROWS_AROUND, words })) };
     }
-    const all = await this.view.load?.(this.search !== "");
+    const all = await this.view.load?.(words);
     const matches = (item: Item): boolean => {
       const text = this.view.text?.(item).toLowerCase() ?? "";
       return words.every((word) => text.includes(word.toLowerCase()));

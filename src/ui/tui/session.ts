@@ -135,12 +135,13 @@ export class Session {
     this.followBranch(branchId, spot);
     await this.enter("Timeline");
     if (!spot) return;
-    this.list.select(spot.checkpointId);
+    await this.list.move((await this.client.checkpoint(spot.checkpointId)).step);
     this.list.pane = TRANSCRIPT_PANE;
   }
 
   async showBranch(branchId: string): Promise<void> {
     (this.lists.get("Branches") as List<unknown>).search = "";
+    this.watch?.hold(branchId);
     await this.enter("Branches");
     this.list.view.reveal?.(branchId);
     await this.refresh();
@@ -189,6 +190,7 @@ export class Session {
   private followBranch(branchId: string, spot?: Spot): void {
     if ((branchId === this.timelineBranch && !spot) || !this.watch) return;
     this.timelineBranch = branchId;
+    this.watch.hold(branchId);
     this.setView("Timeline", timelineView(this.client, this.watch, branchId, spot));
   }
 

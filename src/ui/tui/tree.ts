@@ -1,8 +1,10 @@
+import type { ChildCounts } from "../../store/operations/browse.ts";
 import type { BranchSummary, Status } from "../../store/records.ts";
+import { count } from "../figures.ts";
 
 const MAX_GUIDE_WIDTH = 16;
 
-/** A branch, or the iteration that holds a search's children. */
+/** A branch, the iteration that holds a search's children, or the row that stands for children not yet read. */
 export interface TreeNode {
   id: string;
   label: string;
@@ -13,6 +15,8 @@ export interface TreeNode {
   below: Partial<Record<Status, number>>;
   /** It, or something below it, shows through a fold. */
   pinned: boolean;
+  /** For the row of unread children, their parent. */
+  unreadOf?: string;
 }
 
 export interface TreeRow extends TreeNode {
@@ -21,11 +25,15 @@ export interface TreeRow extends TreeNode {
 }
 
 /** What a fold never hides: work under way, and forks, which a person made. */
-const isPinned = ({ status, kind }: BranchSummary): boolean =>
+export const isPinned = ({ status, kind }: BranchSummary): boolean =>
   status === "running" || status === "waiting" || kind === "fork";
 
 /** `branches` are oldest first, so a parent comes before its children. */
-export function buildTree(branches: Iterable<BranchSummary>, alsoPinned: ReadonlySet<string>): Map<string, TreeNode> {
+export function buildTree(
+  branches: Iterable<BranchSummary>,
+  alsoPinned: ReadonlySet<string>,
+  counts: ChildCounts = new Map(),
+): Map<string, TreeNode> {
   const nodes = new Map<string, TreeNode>();
   const add = (id: string, label: string, parent: TreeNode | undefined, branch?: BranchSummary): TreeNode => {
     const node = {
@@ -41,7 +49,10 @@ export function buildTree(branches: Iterable<BranchSummary>, alsoPinned: Readonl
     parent?.children.push(node);
     return node;
   };
+  const unread = structuredClone(counts);
   for (const branch of branches) {
+    const left = unread.get(branch.parentBranchId ?? "");
+    if (left) left[branch.status] = (left[branch.status] ?? 0) - 1;
     const parent = nodes.get(branch.parentBranchId ?? "");
     const [, iteration, name] = (branch.kind !== "fork" && /^(\d+):(.+)/s.exec(branch.name)) || [];
     if (parent && name) {
@@ -51,12 +62,19 @@ export function buildTree(branches: Iterable<BranchSummary>, alsoPinned: Readonl
       add(branch.branchId, branch.name, parent, branch);
     }
   }
+  for (const [id, left] of unread) {
+    // The counts may be a moment older than the branches, so only their sum is sure.
+    const total = Object.values(left).reduce((sum, more) => sum + more, 0);
+    if (total <= 0 || !nodes.has(id)) continue;
+    const below = Object.fromEntries(Object.entries(left).filter(([, more]) => more > 0));
+    Object.assign(add(`${id} unread`, `… ${count(total)} more`, nodes.get(id)), { below, unreadOf: id });
+  }
   for (const { parent, branch, below, pinned } of [...nodes.values()].reverse()) {
     if (!parent) continue;
     parent.pinned ||= pinned;
-    const counts = Object.entries(below) as [Status, number][];
-    if (branch) counts.push([branch.status, 1]);
-    for (const [status, count] of counts) parent.below[status] = (parent.below[status] ?? 0) + count;
+    const tallies = Object.entries(below) as [Status, number][];
+    if (branch) tallies.push([branch.status, 1]);
+    for (const [status, more] of tallies) parent.below[status] = (parent.below[status] ?? 0) + more;
   }
   return nodes;
 }

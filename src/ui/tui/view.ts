@@ -40,8 +40,8 @@ export interface View<Item> {
   listsOnlySeveral?: true;
   columns: Column<Item>[];
   panes: Pane<Item>[];
-  /** Called at every poll, so it reads only what changed. `searching` asks for folded items too. Nothing means not yet. */
-  load?(searching: boolean): Promise<readonly Item[] | undefined>;
+  /** Called at every poll, so it reads only what changed. With `words`, folded items are wanted too. Nothing means not yet. */
+  load?(words: readonly string[]): Promise<readonly Item[] | undefined>;
   /** In place of `load` and `text`, for a list that the database searches and pages. */
   page?(query: { offset: number; limit: number; words: string[] }): Promise<{ items: Item[]; total: number }>;
   id(item: Item): string;

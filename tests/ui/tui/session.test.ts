@@ -1,10 +1,13 @@
 import { expect, onTestFinished, test } from "vitest";
 import { openClient } from "../../../src/api/client.ts";
+import { defineWorkflow } from "../../../src/runtime/workflow.ts";
+import { timelinePage } from "../../../src/store/operations/browse.ts";
 import { statusLine } from "../../../src/ui/tui/bars.ts";
 import { press } from "../../../src/ui/tui/keys.ts";
 import { Session } from "../../../src/ui/tui/session.ts";
 import { workbench } from "../../search/support.ts";
 import { freshDatabase, STORES } from "../../support/databases.ts";
+import { runtime } from "../../support/runtime.ts";
 import { numericSearch } from "../support.ts";
 
 const textOf = (lines) => lines.map((line) => line.map((part) => part.text ?? part).join("")).join("\n");
@@ -111,3 +114,50 @@ test("the list of runs holds only the rows near the cursor, and still reaches an
   await session.refresh();
   expect([list.total, list.selected.name]).toEqual([1, "run698x"]);
 });
+
+test.for(STORES)(
+  "the tree holds a page of a run's branches, and counts, lists and searches the rest (%s)",
+  async (store, context) => {
+    const client = await openClient({ db: await freshDatabase(context, store) });
+    onTestFinished(() => client.close());
+    const branches = Array.from({ length: 620 }, (_, at) => ({ name: `task${at}x`, result: null, events: [] }));
+    await client.importRun({ runName: "many", result: null, branches });
+    const { session, keys } = await sessionOn(client, "many");
+    const { list, watch } = session;
+
+    expect(await keys("G")).toContain("… 120 more ✓ 120");
+    expect([watch.branches.size, list.items[0].below]).toEqual([501, { completed: 620 }]);
+    await keys("/", ..."TASK619", "enter");
+    expect(list.items.map(({ label }) => label)).toEqual(["task619x"]);
+    await keys("escape", "G", " ", "G");
+    expect([list.total, list.selected.label]).toEqual([621, "task619x"]);
+  },
+);
+
+test.for(STORES)(
+  "a timeline is paged and searched in the database, inherited steps included (%s)",
+  async (store, context) => {
+    const counting = defineWorkflow(async (_, ctx) => {
+      for (const name of ["one", "two", "three", "four"]) await ctx.step(name, () => name);
+    });
+    const { client, run } = await runtime(context, store, { counting });
+    const { branchId } = await run("counting", null);
+    const [fork] = await client.fork(`${branchId}@2`, {});
+    await client.drive(fork.branchId);
+    const all = await client.checkpoints(fork.branchId);
+    async function page(query) {
+      const { items, total } = await client.store.read(timelinePage, fork.branchId, {
+        offset: 0,
+        limit: 9,
+        words: [],
+        ...query,
+      });
+      return [items.map(({ checkpointId }) => all.findIndex((one) => one.checkpointId === checkpointId)), total];
+    }
+    const stepOf = (label) => all.findIndex((one) => one.label === label);
+
+    expect(await page({ offset: 1, limit: 3 })).toEqual([[1, 2, 3], all.length]);
+    expect(await page({ words: ["@1", "ONE"] })).toEqual([[stepOf("one")], 1]);
+    expect(await page({ words: ["@"], offset: 2, limit: 2 })).toEqual([[2, 3], all.length]);
+  },
+);

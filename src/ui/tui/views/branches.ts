@@ -1,6 +1,6 @@
 import type { Status } from "../../../store/records.ts";
 import { note, statusSpan } from "../format.ts";
-import type { RunWatch } from "../run-watch.ts";
+import { BRANCHES_A_PAGE, type RunWatch } from "../run-watch.ts";
 import type { Session } from "../session.ts";
 import { type Line, span } from "../text.ts";
 import { buildTree, opensByDefault, type TreeNode, type TreeRow, treeRows } from "../tree.ts";
@@ -20,7 +20,7 @@ function nameCell(row: TreeRow): Line {
     span("faint", row.guide + (!folds ? "" : row.open ? "▾ " : "▸ ")),
     row.label,
     span("faint", kind),
-    ...(folds && !row.open ? tally(row) : []),
+    ...((folds && !row.open) || row.unreadOf ? tally(row) : []),
   ];
 }
 
@@ -46,13 +46,25 @@ function fenceCell(watch: RunWatch, { branch }: TreeRow): Line {
 export function branchesView(session: Session, watch: RunWatch): View<TreeRow> {
   const { client } = session;
   const opened = new Map<string, boolean>();
-  let tree: { seq: number | undefined; nodes: Map<string, TreeNode> } | undefined;
-  const fold = ({ id, open }: TreeRow): void => void opened.set(id, !open);
+  let tree: { of: unknown; nodes: Map<string, TreeNode> } | undefined;
+
+  function fold({ id, open, unreadOf }: TreeRow): void {
+    if (unreadOf) watch.listMore(unreadOf);
+    else opened.set(id, !open);
+    if (open) watch.stopListing(id);
+  }
+
+  function rowsNow(searching: boolean): TreeRow[] {
+    if (tree?.of !== watch.branches)
+      tree = { of: watch.branches, nodes: buildTree(watch.branches.values(), watch.takenOver, watch.counts) };
+    return treeRows(tree.nodes, (node) => searching || (opened.get(node.id) ?? opensByDefault(node)));
+  }
+
   const iteration = async (row: TreeRow) => ({
-    lines: [[row.label, ...tally(row)], ...note("Space folds and unfolds it.")],
+    lines: [[row.label, ...tally(row)], ...note(row.unreadOf ? "Space lists more." : "Space folds and unfolds it.")],
   });
   return {
-    title: () => "Branches",
+    title: () => (watch.isCut ? `Branches, the first ${BRANCHES_A_PAGE} with` : "Branches"),
     empty: "This run has no branches.",
     hints: { enter: "timeline", space: "fold", f: "fork", c: "cancel", r: "resume", a: "answer", tab: "pane" },
     columns: [
@@ -68,13 +80,18 @@ export function branchesView(session: Session, watch: RunWatch): View<TreeRow> {
       { title: "Transcript", load: (row) => (row.branch ? wholeTrajectory(client, row.id) : iteration(row)) },
       { title: "Events", load: (row) => (row.branch ? branchEvents(client, row.branch) : iteration(row)) },
     ],
-    async load(searching) {
-      if (!tree || tree.seq !== watch.seq)
-        tree = { seq: watch.seq, nodes: buildTree(watch.branches.values(), watch.takenOver) };
-      return treeRows(tree.nodes, (node) => searching || (opened.get(node.id) ?? opensByDefault(node)));
+    async load(words) {
+      watch.search(words);
+      await watch.readAsked();
+      if (words.length > 0) return rowsNow(true).filter(({ unreadOf }) => !unreadOf);
+      // A row of unread children shows once its parent is unfolded, which is when the first page is wanted.
+      for (const { unreadOf } of rowsNow(false)) if (unreadOf && !watch.isListing(unreadOf)) watch.listMore(unreadOf);
+      await watch.readAsked();
+      return rowsNow(false);
     },
     id: (row) => row.id,
-    version: (row) => row.branch ?? watch.seq,
+    version: ({ branch, below }) =>
+      JSON.stringify([branch?.status, branch?.headCheckpointId, branch?.leaseGeneration, below]),
     text: ({ label, branch }) =>
       branch ? `${branch.name} ${branch.branchId} ${branch.status} ${branch.kind} ${branch.leaseOwner ?? ""}` : label,
     target: ({ branch }) => ({

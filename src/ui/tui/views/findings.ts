@@ -11,6 +11,8 @@ import { TRANSCRIPT_PANE, wholeTrajectory } from "./transcript.ts";
 interface Row {
   finding: Finding;
   occurrence: Occurrence;
+  /** The name of the branch that started the trial. */
+  under: string;
 }
 
 async function details({ finding, occurrence }: Row): Promise<PaneContent> {
@@ -31,8 +33,6 @@ async function details({ finding, occurrence }: Row): Promise<PaneContent> {
 }
 
 export function findingsView(session: Session, watch: RunWatch): View<Row> {
-  const parentName = (id: string): string =>
-    watch.branches.get(watch.branches.get(id)?.parentBranchId ?? "")?.name ?? "";
   return {
     title: () => "Findings",
     empty: "No failure recurs in this run's trajectories.",
@@ -40,7 +40,7 @@ export function findingsView(session: Session, watch: RunWatch): View<Row> {
     columns: [
       { title: "PATTERN", cell: ({ finding }) => [finding.pattern] },
       { title: "TASK", cell: ({ occurrence }) => [occurrence.task ?? ""] },
-      { title: "UNDER", from: 70, cell: ({ occurrence }) => [parentName(occurrence.branch_id)] },
+      { title: "UNDER", from: 70, cell: ({ under }) => [under] },
       {
         title: "TRIAL",
         width: 8,
@@ -58,7 +58,11 @@ export function findingsView(session: Session, watch: RunWatch): View<Row> {
     ],
     load: inBackground(session.client, watch, async (reader) => {
       const { findings } = await survey(reader, [watch.run.runId]);
-      return findings.flatMap((finding) => finding.occurrences.map((occurrence) => ({ finding, occurrence })));
+      const branches = new Map((await reader.branchSummaries(watch.run.runId)).map((one) => [one.branchId, one]));
+      const parentName = (id: string): string => branches.get(branches.get(id)?.parentBranchId ?? "")?.name ?? "";
+      return findings.flatMap((finding) =>
+        finding.occurrences.map((occurrence) => ({ finding, occurrence, under: parentName(occurrence.branch_id) })),
+      );
     }),
     id: ({ finding, occurrence }) => `${finding.pattern} ${occurrence.branch_id} ${occurrence.seq}`,
     version: (row) => row.finding,

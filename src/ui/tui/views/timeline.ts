@@ -1,5 +1,6 @@
 import type { Reader } from "../../../runtime/client-api.ts";
-import type { Checkpoint } from "../../../store/records.ts";
+import { type TimelineRow, timelinePage } from "../../../store/operations/browse.ts";
+import type { Store } from "../../../store/store.ts";
 import { TRAJECTORY_TYPES } from "../../../traces/trajectory.ts";
 import { patchBetween } from "../../../workspace/diff.ts";
 import { EMPTY_TREE } from "../../../workspace/tree.ts";
@@ -15,27 +16,31 @@ export interface Spot {
   seq: number;
 }
 
-export function timelineView(reader: Reader, watch: RunWatch, branchId: string, spot?: Spot): View<Checkpoint> {
-  const checkpoints: Checkpoint[] = [];
+export function timelineView(
+  reader: Reader & { store: Store },
+  watch: RunWatch,
+  branchId: string,
+  spot?: Spot,
+): View<TimelineRow> {
   const name = (): string => watch.branches.get(branchId)?.name ?? branchId;
 
-  async function transcript({ checkpointId: id, step }: Checkpoint): Promise<PaneContent> {
+  async function transcript({ checkpointId: id, step }: TimelineRow): Promise<PaneContent> {
     const events = await reader.history(branchId, TRAJECTORY_TYPES);
     if (events.length === 0) return messagesPane((await reader.show(id)).state.messages);
     if (spot?.checkpointId === id) return trajectoryPane(events, ({ seq }) => seq === spot.seq);
-    const later = new Set(checkpoints.slice(step + 1).map((one) => one.checkpointId));
+    const later = new Set((await reader.checkpoints(branchId, { offset: step + 1 })).map((one) => one.checkpointId));
     const soFar = events.filter(({ checkpointId }) => !later.has(checkpointId ?? ""));
     return trajectoryPane(soFar, (event) => event.checkpointId === id);
   }
 
-  async function files({ workspace, step, runId }: Checkpoint): Promise<PaneContent> {
+  async function files({ workspace, workspaceBefore, runId }: TimelineRow): Promise<PaneContent> {
     if (workspace === null) return { lines: note("This branch has no workspace.") };
-    const patch = await patchBetween(reader.blobsOf(runId), checkpoints[step - 1]?.workspace ?? EMPTY_TREE, workspace);
+    const patch = await patchBetween(reader.blobsOf(runId), workspaceBefore ?? EMPTY_TREE, workspace);
     return { lines: patch ? patchLines(patch) : note("This step changed no file.") };
   }
 
-  const changedFiles = ({ step, workspace }: Checkpoint): boolean =>
-    step > 0 && workspace !== checkpoints[step - 1]?.workspace;
+  const changedFiles = ({ step, workspace, workspaceBefore }: TimelineRow): boolean =>
+    step > 0 && workspace !== workspaceBefore;
 
   return {
     title: () => `Timeline of ${name()}`,
@@ -63,16 +68,9 @@ export function timelineView(reader: Reader, watch: RunWatch, branchId: string, 
       { title: "Transcript", load: transcript },
       { title: "Files", load: files },
     ],
-    async load() {
-      const head = watch.branches.get(branchId)?.headCheckpointId;
-      if (checkpoints.length > 0 && checkpoints.at(-1)?.checkpointId === head) return checkpoints;
-      for (const checkpoint of await reader.checkpoints(branchId, { offset: checkpoints.length }))
-        checkpoints.push(checkpoint);
-      return checkpoints;
-    },
+    page: (query) => reader.store.read(timelinePage, branchId, query),
     id: (checkpoint) => checkpoint.checkpointId,
-    version: ({ step }) => step === checkpoints.length - 1,
-    text: ({ step, label, next, checkpointId }) => `@${step} ${label} ${next.join(" ")} ${checkpointId}`,
+    version: ({ checkpointId }) => checkpointId === watch.branches.get(branchId)?.headCheckpointId,
     target: ({ checkpointId }) => ({ branch: branchId, checkpoint: checkpointId }),
   };
 }
