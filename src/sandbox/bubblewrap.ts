@@ -12,7 +12,8 @@ import { supervise } from "./supervise.ts";
 import { findToolchains } from "./toolchains.ts";
 import type { TreeLimits } from "./watchdog.ts";
 
-const CONFINED = ["--die-with-parent", "--cap-drop", "ALL"];
+const NO_CAPABILITIES = ["--cap-drop", "ALL"];
+const CONFINED = ["--die-with-parent", ...NO_CAPABILITIES];
 
 /** Every command has a network of its own, so each starts a relay, and waits until it listens. */
 const WITH_RELAY = [
@@ -119,5 +120,6 @@ export function hidingArguments(hidden: readonly string[], folder: string, shown
     ...masked.map((path) => (statSync(path).isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path])),
   ];
   const host = ["--bind", "/", "/", "--dev", "/dev", "--unshare-pid", "--proc", "/proc"];
-  return [...CONFINED, ...host, ...outerFirst(mounts), "--chdir", realpathSync(folder)];
+  // It must outlive a worker that is killed: on SIGTERM, a program such as Harbor removes its containers.
+  return [...NO_CAPABILITIES, ...host, ...outerFirst(mounts), "--chdir", realpathSync(folder)];
 }

@@ -24,17 +24,18 @@ function recordsIn(folder: string): [name: string, detail: string][] {
 
 async function removeOwner(folder: string, owner: string): Promise<void> {
   const engines = new Set<string>();
+  const marked = { mark: `${owner}:`, startedAt: 0 };
   const groups: Promise<void>[] = [];
   for (const [name, detail] of recordsIn(join(folder, RECORDS))) {
     if (name.startsWith("container-")) engines.add(detail);
     const leader = name.replace(/^group-/, "");
-    if (processState(leader) !== "alive") continue;
-    const tree = { leader: pidOf(leader), startedAt: 0 };
-    // It had its SIGTERM when its owner died.
-    groups.push(awaitTree(tree, Number(detail)).then(() => killTree(tree)));
+    if (leader === name) continue;
+    // It had its SIGTERM when its owner died. A leader that only wraps the program ends at that, before the program has.
+    const tree = processState(leader) === "alive" ? { leader: pidOf(leader), startedAt: 0 } : marked;
+    groups.push(awaitTree(tree, Number(detail)).then(() => (tree === marked ? undefined : killTree(tree))));
   }
   await Promise.all(groups);
-  await killTree({ mark: `${owner}:`, startedAt: 0 });
+  await killTree(marked);
   for (const engine of engines) await (await import("./docker-engine.ts")).removeContainersOf(owner, engine);
   await removeFolder(folder);
 }

@@ -9,7 +9,7 @@ import { removeLeftovers } from "../../src/sandbox/leftovers.ts";
 import { RECORDS, scratchRoot } from "../../src/sandbox/scratch.ts";
 import { eventually } from "../support/cli.ts";
 import { tempFolder } from "../support/folders.ts";
-import { needs } from "../support/needs.ts";
+import { hasProgram, needs } from "../support/needs.ts";
 import { containersOf, DOCKER_HOST, sandboxSpec, TEST_IMAGE, uniqueSleep } from "../support/sandboxes.ts";
 
 function privateScratchRoot() {
@@ -19,9 +19,9 @@ function privateScratchRoot() {
 }
 
 /** A process that runs one shell script as an outside program. */
-function owner(script, cwd) {
+function owner(script, cwd, options = { graceMs: 300 }) {
   const contents = `import { runProgram } from "./src/sandbox/program.ts";
-    await runProgram("sh", ["-c", process.argv[1]], { cwd: process.argv[2], graceMs: 300 });`;
+    await runProgram("sh", ["-c", process.argv[1]], { cwd: process.argv[2], ...${JSON.stringify(options)} });`;
   const root = resolve(import.meta.dirname, "../..");
   const stdin = { contents, resolveDir: root };
   const [{ text }] = buildSync({
@@ -61,6 +61,21 @@ test("a dead process's program gets SIGTERM at once and is then killed; a stoppe
   expect(await removeLeftovers()).toEqual({ removed: 1, problems: [] });
   expect([stubborn.sleepers(), kept.sleepers()]).toEqual([0, 1]);
   expect(readdirSync(root)).toEqual([identityOf(stopped.pid)]);
+});
+
+test("a program from which paths are hidden also gets to clean up, though the next worker has started", async (context) => {
+  needs(context, hasProgram("bwrap"), "bubblewrap");
+  const cwd = tempFolder();
+  privateScratchRoot();
+  const { sleep, sleepers } = uniqueSleep();
+  const dying = owner(`trap 'sleep 0.5; touch cleaned' TERM; ${sleep} & wait`, cwd, { hide: [], graceMs: 60_000 });
+  await eventually(() => sleepers() === 1);
+
+  dying.kill("SIGKILL");
+  await dying;
+
+  expect(await removeLeftovers()).toEqual({ removed: 1, problems: [] });
+  expect([readdirSync(cwd), sleepers()]).toEqual([["cleaned"], 0]);
 });
 
 test("the folders of an earlier boot go; those of another host or namespace stay", async () => {
