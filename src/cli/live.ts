@@ -46,7 +46,7 @@ export async function showLive(cli: Cli, branch: Branch, presenter: Presenter | 
 
   function showStatus(): void {
     const now = performance.now();
-    const own = progress?.text() || step;
+    const own = progress?.text(output.hasStatusLine ? output.statusWidth : undefined) || step;
     const text = !own || now - said.at < SAID_SHOWN_MS ? said.text || own : own;
     output.status(text);
     if (output.hasStatusLine || text === noted.text || now - noted.at < QUIET_MS) return;

@@ -59,10 +59,14 @@ export class Output {
     return process.stderr.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== "dumb";
   }
 
+  get statusWidth(): number {
+    return (process.stderr.columns || 80) - 1;
+  }
+
   /** A line that the next one replaces. Without a terminal it is not shown. */
   status(text: string): void {
     if (!this.hasStatusLine || this.midLine) return;
-    process.stderr.write(`\r\u001b[K${oneLine(text, (process.stderr.columns || 80) - 1)}`);
+    process.stderr.write(`\r\u001b[K${oneLine(text, this.statusWidth)}`);
     this.transient = true;
   }
 

@@ -1,7 +1,7 @@
 // How far a benchmark or a search has got: trials done of the total, the running score, the spend and the time left.
 // It follows the run's events, so it also counts the work of other processes.
 import { setImmediate as letOthersRun } from "node:timers/promises";
-import { formatScore } from "../benchmark/score.ts";
+import { formatScore, isPassRate } from "../benchmark/score.ts";
 import { BENCHMARK, type BenchmarkInput } from "../benchmark/settings.ts";
 import { GATE_WORKFLOW } from "../gate/looks.ts";
 import { plannedTrials } from "../gate/plan.ts";
@@ -24,7 +24,6 @@ const NAME_WIDTH = 20;
 interface Tally {
   trials: number;
   sum: number;
-  passOrFail: boolean;
   fixture: boolean;
 }
 
@@ -71,6 +70,8 @@ export class Progress {
   private forecast: Forecast | undefined;
   private done = 0;
   private doneInGate = 0;
+  /** Every score of the line so far is a pass or a failure. */
+  private isShare = true;
   /** The benchmark whose score is shown. */
   private shown: BranchSummary | undefined;
   /** The trials that ended while watching, and the time in which a benchmark was at work. */
@@ -122,8 +123,8 @@ export class Progress {
     if (isStale) await this.plan();
   }
 
-  /** One line, or nothing if the line runs no trials. */
-  text(): string {
+  /** One line, or nothing if the line runs no trials. To fit `width` it leaves out the candidate's name. */
+  text(width = Number.POSITIVE_INFINITY): string {
     const { run, forecast, done, doneInGate, timed } = this;
     if (!run || !forecast?.trials) return "";
     const isSearch = hasSearchState(this.line.workflow);
@@ -132,13 +133,16 @@ export class Progress {
     const proposingMs = doneInGate > 0 ? 0 : forecast.proposingMs;
     const isTimed = timed.trials >= LEAST_TIMED.trials && timed.ms >= LEAST_TIMED.ms && done < total;
     const leftMs = ((total - done) * timed.ms) / timed.trials + (proposingMs ?? 0);
-    const parts = [
-      `${count(done)} of ${isSearch ? "~" : ""}${count(total)} trials`,
-      this.scoreText(isSearch),
-      spendText(run),
-      isTimed && `${proposingMs === null ? "over " : ""}${durationText(leftMs)} left`,
-    ];
-    return parts.filter(Boolean).join(" · ");
+    const lineWith = (named: boolean): string =>
+      [
+        `${count(done)} of ${isSearch ? "~" : ""}${count(total)} trials`,
+        this.scoreText(isSearch, named),
+        spendText(run),
+        isTimed && `${proposingMs === null ? "over " : ""}${durationText(leftMs)} left`,
+      ]
+        .filter(Boolean)
+        .join(" · ");
+    return lineWith(isSearch && lineWith(true).length <= width);
   }
 
   /** Earlier trials are read again only from the oldest benchmark that has not ended. A search has counted the rest. */
@@ -165,6 +169,7 @@ export class Progress {
     }
     const settings = await storedSettings(reader.blobsOf(runId), search.settings);
     if (!settings.fixture) this.forecast = forecastOf(search, settings);
+    this.isShare &&= search.candidates.every(({ score }) => !score || isPassRate(score));
     return search.trials_used;
   }
 
@@ -206,22 +211,22 @@ export class Progress {
     this.done += 1;
     if (chain.some(({ workflow }) => workflow === GATE_WORKFLOW)) this.doneInGate += 1;
     if (!benchmark) return;
-    const tally = this.tallies.get(benchmark.branchId) ?? { trials: 0, sum: 0, passOrFail: true, fixture };
+    const tally = this.tallies.get(benchmark.branchId) ?? { trials: 0, sum: 0, fixture };
     tally.trials += 1;
     tally.sum += reward;
-    tally.passOrFail &&= reward === Number(status === "passed");
+    this.isShare &&= reward === Number(status === "passed");
     this.tallies.set(benchmark.branchId, tally);
     // Of benchmarks that run side by side, one is followed to its end.
     if (this.branches.get(this.shown?.branchId ?? "")?.endedAt !== null) this.shown = benchmark;
   }
 
-  private scoreText(isSearch: boolean): string | undefined {
+  private scoreText(isSearch: boolean, named: boolean): string | undefined {
     const benchmark = this.branches.get(this.shown?.branchId ?? "");
     const tally = this.tallies.get(benchmark?.branchId ?? "");
     if (!benchmark || !tally || (isSearch && benchmark.endedAt !== null)) return undefined;
     const mean = tally.sum / tally.trials;
-    const score = tally.passOrFail ? `${(mean * 100).toFixed(1)}%` : formatScore(mean);
-    const name = isSearch ? `${oneLine(benchmark.name.replace(/^\d+:|:\d+$/g, ""), NAME_WIDTH)} ` : "";
+    const score = this.isShare ? `${(mean * 100).toFixed(1)}%` : formatScore(mean);
+    const name = named ? `${oneLine(benchmark.name.replace(/^\d+:|:\d+$/g, ""), NAME_WIDTH)} ` : "";
     return `${name}${score} so far${tally.fixture ? " (fixture)" : ""}`;
   }
 }

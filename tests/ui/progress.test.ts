@@ -4,19 +4,27 @@ import { spendText } from "../../src/ui/figures.ts";
 import { durationText, forecastOf, Progress } from "../../src/ui/progress.ts";
 import { workbench } from "../search/support.ts";
 
-/** A benchmark of 1,000 trials whose results and clock the test supplies. */
-function benchmarkUnderWay() {
+/** A benchmark of 1,000 trials whose results and clock the test supplies. With a `search`, it is a candidate's. */
+function benchmarkUnderWay(search) {
   const run = { runId: "r", lastSeq: 1, spentCostUsd: 1.2, spentTokens: 9, maxCostUsd: 5, maxTokens: null };
   const branch = (branchId, workflow, parentBranchId, kind = "child") => {
     return { runId: "r", branchId, name: branchId, workflow, parentBranchId, kind, status: "running", endedAt: null };
   };
-  const line = branch("main", "benchmark", null, "root");
+  const benchmark = { ...branch("main", "benchmark", search && "search"), name: "1:a-rather-long-name" };
+  const line = search ? branch("search", "search", null, "root") : benchmark;
+  const settings = JSON.stringify({ tasks: Array(500).fill({}), evaluation: {}, proposer: {}, editable: null });
   const events = [{ seq: 1, type: "branch_created", branchId: "main" }];
   const reader = {
     run: async () => ({ ...run, lastSeq: events.length }),
     status: async () => line,
-    input: async () => ({ tasks: { length: 500 }, settings: { trials: 2 } }),
-    branchSummaries: async () => [line, branch("rows", "trials", "main"), branch("mine", "trials", "rows", "fork")],
+    input: async () => search ?? { tasks: { length: 500 }, settings: { trials: 2 } },
+    blobsOf: () => ({ get: async () => [settings] }),
+    branchSummaries: async () => [
+      line,
+      benchmark,
+      branch("rows", "trials", "main"),
+      branch("mine", "trials", "rows", "fork"),
+    ],
     events: async (_run, { after = 0, types, limit }) =>
       events.filter(({ seq, type }) => seq > after && (types?.includes(type) ?? true)).slice(0, limit),
   };
@@ -46,6 +54,26 @@ test("a resumed benchmark counts its earlier trials, and times only those that i
   add(100, 2.5);
   await progress.refresh();
   expect(progress.text()).toContain(" 1.1 so far");
+});
+
+test("a numeric search's first full marks do not read as 100%, and a narrow line gives up the name first", async () => {
+  const score = { score: 0.25, passed: 0, failed: 1000, unscored: 0, tasks: [{ score: 0.25, passed: 0, failed: 2 }] };
+  const { add, progress } = benchmarkUnderWay({
+    ...{
+      candidates: [{ iteration: 0, score }],
+      sessions: [],
+      pending: [],
+      underway: [],
+      closing: {},
+      settings: "fake",
+    },
+    ...{ trials: 2, trials_used: 1000, budget: 1, max_trials: null, parallel_proposals: 1 },
+  });
+  add(5, 1);
+  await progress.refresh();
+
+  expect(progress.text()).toBe("1,005 of ~2,000 trials · a-rather-long-name 1 so far · $1.20 of $5.00");
+  expect(progress.text(60)).toBe("1,005 of ~2,000 trials · 1 so far · $1.20 of $5.00");
 });
 
 test("a search expects of later iterations what the earlier ones took, up to --max-trials", () => {

@@ -59,7 +59,8 @@ export function App({ session, size, onKeys }: AppProps): ReactNode {
   const banner = session.options.banner?.();
   const top: Line[] = [titleBar(session, width), tabBar(session, width)];
   if (banner) top.push([span("amber", banner)]);
-  if (session.progressText) top.push([span("accent", session.progressText)]);
+  const progress = session.progressText(width);
+  if (progress) top.push([span("accent", progress)]);
   const status =
     form && !form.spec.notes ? fieldLines(form, width) : wrap(statusLine(session), width).slice(0, MOST_STATUS_ROWS);
   const bottom = [...status, hintBar(session, width)];

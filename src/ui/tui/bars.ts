@@ -16,7 +16,11 @@ const aliveCount = ({ workers }: Session): number | undefined => workers?.filter
 export function titleBar(session: Session, width: number): Line {
   const run = session.watch?.run;
   const about = run
-    ? [`  ${run.name}  `, statusSpan(run.status), span("faint", `  ${session.progressText ? "" : spendText(run)}`)]
+    ? [
+        `  ${run.name}  `,
+        statusSpan(run.status),
+        span("faint", `  ${session.progressText(width) ? "" : spendText(run)}`),
+      ]
     : [];
   const workers = span("faint", `workers: ${aliveCount(session) ?? "…"}`);
   const chaos = session.options.chaos ? [span("bad", "chaos on  ")] : [];

@@ -85,8 +85,8 @@ export class Session {
   }
 
   /** Empty unless the open run is a search or a benchmark that has not ended. */
-  get progressText(): string {
-    return this.watch && !isEnded(this.watch.run.status) ? (this.progress?.text() ?? "") : "";
+  progressText(width: number): string {
+    return this.watch && !isEnded(this.watch.run.status) ? (this.progress?.text(width) ?? "") : "";
   }
 
   get target(): Target {
