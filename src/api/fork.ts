@@ -1,31 +1,27 @@
-// What a fork of a trial needs beyond the runtime's own: another harness, and a warning if commands will run again.
+// What a fork needs beyond the runtime's own: another harness, and a warning if its workflow has one to give.
+import { InputError } from "../base/errors.ts";
 import type { Preparation } from "../evaluators/evaluator.ts";
-import type { AgentJob } from "../evaluators/program/agent/record.ts";
 import type { Reader } from "../runtime/client-api.ts";
+import { BUILTINS, type ForkPlan } from "./builtins.ts";
 
-const REPEATS_EFFECTS =
-  "The agent's commands run again up to this checkpoint. They have the network, so what they did outside is done again.";
-
-/** Gives the mods that put the fork under `harness`, a path or `RUN/NAME`. */
+/** Gives the mods that put the fork under `harness`, a path or `RUN/NAME`. Throws `InputError`. */
 export async function prepareFork(
   reader: Reader,
   checkpointId: string,
   { harness, blobs, note }: Preparation & { harness?: string },
 ): Promise<Record<string, string>> {
-  const { branchId } = await reader.checkpoint(checkpointId);
-  const isOwnAgent = ["agent-trial", "agent-solve"].includes((await reader.status(branchId)).workflow);
-  if (!isOwnAgent && harness === undefined) return {};
+  const { workflow } = await reader.status((await reader.checkpoint(checkpointId)).branchId);
+  const planFork = BUILTINS.find(({ name }) => name === workflow)?.planFork;
+  if (!planFork && harness === undefined) return {};
   const { state } = await reader.show(checkpointId);
-  const job = isOwnAgent ? (state.input as AgentJob) : undefined;
-  if (job && (job.sandbox.network || job.sandbox.mode === "subprocess")) note?.(REPEATS_EFFECTS);
+  const plan: ForkPlan = { ...(await planFork?.(state, { harness, blobs })) };
+  if (plan.warning) note?.(plan.warning);
   if (harness === undefined) return {};
 
+  const { key = "harness", over = typeof state.harness === "string" ? state.harness : undefined, leftOut } = plan;
   const { resolveHarness } = await import("../search/resolve-harness.ts");
-  if (!job) {
-    const over = typeof state.harness === "string" ? state.harness : undefined;
-    return { harness: await resolveHarness(reader, harness, blobs, { over }) };
-  }
-  const { layoutOf } = await import("../evaluators/program/access.ts");
-  const { leftOut } = layoutOf({ evaluator: { ...job.evaluator, home: harness } });
-  return { "input.harness": await resolveHarness(reader, harness, blobs, { over: job.harness, leftOut, note }) };
+  const tree = await resolveHarness(reader, harness, blobs, { over, leftOut, note });
+  const problem = await plan.problemWith?.(tree);
+  if (problem) throw new InputError("bad_harness", `The harness ${harness} cannot run: ${problem}`);
+  return { [key]: tree };
 }

@@ -3,11 +3,11 @@ import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { benchmarkRequest } from "../../src/api/benchmark.ts";
+import { prepareFork } from "../../src/api/fork.ts";
 import { loopRequest } from "../../src/api/loop.ts";
 import { refineRequest } from "../../src/api/refine.ts";
 import { canHidePaths } from "../../src/sandbox/program.ts";
 import { readSearch } from "../../src/search/read.ts";
-import { resolveHarness } from "../../src/search/resolve-harness.ts";
 import { syntaxProblem } from "../../src/search/syntax.ts";
 import { textsOf } from "../../src/workspace/texts.ts";
 import { buildTree } from "../../src/workspace/tree.ts";
@@ -92,6 +92,17 @@ test("held-out tasks are refused under another name, or inside the harness of th
   await expect(request({ ...GATED, holdout: "agent/held.jsonl" })).resolves.toBeDefined();
 });
 
+test("a fork's harness is stored without the held-out tasks", async () => {
+  const { search, client } = await project();
+  const { branch } = await search(GATED);
+  const blobs = client.blobsFor(branch.runId);
+
+  const { harness } = await prepareFork(client, branch.headCheckpointId, { harness: ".", blobs });
+
+  const paths = [...(await textsOf(blobs, harness)).keys()];
+  expect([paths.includes("evaluate.sh"), paths.includes("held.jsonl")]).toEqual([true, false]);
+});
+
 test("a benchmark leaves the tasks out of its harness, so that a search can take its score", async () => {
   const { benchmark, search } = await project({ "agent/tasks.jsonl": FILES["search.jsonl"] });
   await benchmark({ runName: "b", tasks: "agent/tasks.jsonl" });
@@ -166,7 +177,8 @@ test("a lone file replaces the file of its name, in a proposal and in a fork, or
 
   const blobs = client.blobsFor(ended.branch.runId);
   const filesOf = async (tree) => Object.fromEntries(await textsOf(blobs, await tree));
-  const forkWith = (file) => resolveHarness(client, file, blobs, { over: ended.harness });
+  const forkWith = async (harness) =>
+    (await prepareFork(client, ended.branch.headCheckpointId, { harness, blobs })).harness;
   expect(results(ended)).toEqual([0.5, 1, expect.stringMatching(/other.py replaces none of the harness's files/)]);
   expect(await filesOf(ended.candidates[1].harness)).toEqual({ "lib/main.sh": "echo pass", "notes.txt": "" });
   expect(await filesOf(forkWith("main.sh"))).toEqual({ "lib/main.sh": "echo forked", "notes.txt": "" });
