@@ -36,7 +36,7 @@ echo "-- pruning has left every package that the product imports"
     xargs ./node --input-type=module -e 'for (const name of process.argv.slice(1)) await import(name)'
 )
 
-prints completed mh loop --mock-bench --budget 2 --run-name mock
+prints 'Frontier after 2 of 2' mh loop --mock-bench --budget 2 --run-name mock
 mh fork mock@3 --mod budget=3 --name longer --detach >/dev/null
 mh worker --exit-when-idle
 prints 'longer.*completed|completed.*longer' mh branches mock

@@ -30,6 +30,8 @@ type Handler<Query extends z.ZodRawShape, Body extends z.ZodRawShape> = (request
 
 const JSON_TYPE = "application/json";
 export const MAX_BODY_BYTES = 32 * 1024 * 1024;
+/** As deep as the store takes. */
+const MAX_BODY_DEPTH = 500;
 
 /** `toJson`, because a state may hold values that JSON has no form for. */
 export const jsonReply = (value: unknown, status = 200): Response =>
@@ -50,12 +52,19 @@ async function bytesOf({ headers, body }: Request): Promise<Uint8Array> {
   throw new InputError("too_large", `A body may have at most ${MAX_BODY_BYTES} bytes.`);
 }
 
+const isDeeperThan = (most: number, value: unknown): boolean =>
+  typeof value === "object" &&
+  value !== null &&
+  (most === 0 || Object.values(value).some((part) => isDeeperThan(most - 1, part)));
+
 /** A body is JSON whatever its Content-Type says, so that `curl -d` works and no field is dropped in silence. */
 export async function bodyOf(context: Context): Promise<unknown> {
   const bytes = await bytesOf(context.req.raw);
   try {
     const text = decodeText(bytes, "The body");
-    return text.trim() === "" ? {} : parseJson(text, "The body");
+    const body = text.trim() === "" ? {} : parseJson(text, "The body");
+    if (isDeeperThan(MAX_BODY_DEPTH, body)) throw new Error(`A body may be nested at most ${MAX_BODY_DEPTH} deep.`);
+    return body;
   } catch (cause) {
     throw new InputError("bad_request", messageOf(cause), { cause });
   }

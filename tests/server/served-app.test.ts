@@ -2,11 +2,11 @@
 import { once } from "node:events";
 import { Agent, request } from "node:http";
 import { StreamController } from "@langchain/langgraph-sdk/stream";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { Threads } from "../../src/api/served/threads.ts";
 import { MEMORY_NAMESPACE } from "../../src/search/memory.ts";
 import { MAX_BODY_BYTES } from "../../src/server/router.ts";
-import { one, sql } from "../../src/store/sql.ts";
+import { all, one, sql } from "../../src/store/sql.ts";
 import { eventually } from "../support/cli.ts";
 import { ourServer, sdk } from "./apps.ts";
 import { collect, followed, refusal } from "./scenarios.ts";
@@ -118,6 +118,14 @@ test("a bad update, checkpoint or answer is refused, and leaves the thread as it
   expect(await client.threads.getHistory(thread, { before: { configurable: before.checkpoint } })).toHaveLength(2);
 });
 
+test("what no store could hold is refused with its cause", async () => {
+  const context = JSON.parse("[".repeat(501) + "]".repeat(501));
+  await expect(client.assistants.create({ graphId: "chat", context })).rejects.toThrow(/HTTP 400.*nested/);
+  await expect(client.store.putItem(["a"], "k".repeat(2_000), {})).rejects.toThrow(/HTTP 400.*2000 bytes/);
+  await expect(client.store.putItem(["a\0"], "k", {})).rejects.toThrow(/HTTP 422.*NUL/);
+  await expect(client.store.listNamespaces({ suffix: ["a\0"] })).rejects.toThrow(/HTTP 422.*NUL/);
+});
+
 test("runs that come at once take their turns in order, and one wins under reject", async () => {
   const thread = crypto.randomUUID();
   const five = (payload) => Promise.allSettled([1, 2, 3, 4, 5].map(() => client.runs.create(thread, "steps", payload)));
@@ -189,6 +197,22 @@ test("a thread's stream tells why a strict answer was refused, and that a delete
   const ending = await doomed.turn(client.threads.delete(doomed.thread.threadId));
   expect(ending.at(-1).data.event).toBe("interrupted");
   await doomed.thread.close();
+});
+
+test("a key in an error reaches no stream, stored chunk or reply", async () => {
+  vi.stubEnv("LEAKY_API_KEY", "a-key-that-must-not-leak");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { thread, turn } = await followed(client, "leaky");
+  const told = [await turn(thread.run.start({ input: {} }))];
+  await thread.close();
+  const payload = { input: {}, streamMode: ["tasks", "tools", "debug", "events"], streamSubgraphs: true };
+  told.push(await collect(client.runs.stream(thread.threadId, "leaky", payload)));
+  told.push(await client.threads.getState(thread.threadId, undefined, { subgraphs: true }));
+  told.push(await server.client.store.read(() => all`SELECT lines FROM chunks WHERE size < 100000`));
+  for (const text of told.map((one) => JSON.stringify(one))) {
+    expect(text).toContain("Bad key [LEAKY_API_KEY]");
+    expect(text).not.toContain("must-not-leak");
+  }
 });
 
 test("a stateless run's thread is never listed, and goes once its stream has expired", async () => {

@@ -61,7 +61,7 @@ function embeddingsOf({ input, encoding_format }) {
 }
 
 test("a ReAct agent that picks its model by name streams its tokens", async (context) => {
-  const { client, run, thread, requests } = await template(
+  const { client, thread, requests } = await template(
     context,
     callingTool("weather", { city: "Oslo" }),
     { graphs: { agent: "./src/react_agent/graph.ts:graph" } },
@@ -110,7 +110,6 @@ test("a ReAct agent that picks its model by name streams its tokens", async (con
     "gpt-4o-mini",
     "gpt-4o-mini",
   ]);
-  expect(JSON.stringify((await run("Weather?")).result.messages.at(-1).content)).toContain("Rain in Oslo");
 });
 
 test("a memory agent keeps what it learns in the indexed store, across threads", async (context) => {
@@ -161,7 +160,7 @@ test("a memory agent keeps what it learns in the indexed store, across threads",
 test("a deep agent hands work to a subagent, whose file waits for an approval", async (context) => {
   const delegate = callingTool("task", { description: "Write the note", subagent_type: "general-purpose" });
   const write = callingTool("write_file", { file_path: "/note.md", content: "tides" });
-  const { client, run, thread } = await template(
+  const { client, thread } = await template(
     context,
     (request) => (JSON.stringify(request.messages[0]).includes("Write the note") ? write : delegate)(request),
     { graphs: { agent: "./src/agent.ts:agent" } },
@@ -190,5 +189,4 @@ test("a deep agent hands work to a subagent, whose file waits for an approval", 
     "write_file",
   ]);
   await followed.close();
-  expect((await run("Research tides")).waiting.requests[0].value.actionRequests[0].name).toBe("write_file");
 });

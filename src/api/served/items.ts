@@ -11,19 +11,25 @@ import type { ServedApp } from "./served-app.ts";
 /** Where searches keep their memories, and the gate its count of looks. */
 const OWN_NAMESPACE = "meta-harness";
 const ITEMS_PER_SCAN = 1_000;
+/** What an index of Postgres is sure to hold. */
+const MAX_NAME_BYTES = 2_000;
 
 interface Page {
   limit: number;
   offset: number;
 }
 
+function checkLabels(labels: readonly string[]): void {
+  const bad = labels.find((label) => label === "" || label.includes(".") || label.includes("\0"));
+  if (bad === undefined) return;
+  const shown = JSON.stringify(bad.slice(0, 100));
+  throw new InputError("bad_namespace", `A namespace label cannot be empty, or hold a period or NUL: ${shown}`);
+}
+
 function checked(namespace: string[]): string[] {
   if (namespace[0] === OWN_NAMESPACE) throw new Refusal(403, `The namespace ${OWN_NAMESPACE} is the server's own.`);
-  if (namespace.every((label) => label !== "" && !label.includes("."))) return namespace;
-  throw new InputError(
-    "bad_namespace",
-    `Namespace labels cannot be empty or contain periods: ${JSON.stringify(namespace)}`,
-  );
+  checkLabels(namespace);
+  return namespace;
 }
 
 /** A handler's filter sees an item's value, with its namespace and key laid over it. */
@@ -50,6 +56,8 @@ export class Items {
 
   async put(caller: Caller, value: Pick<Item, "namespace" | "key" | "value">, index?: false | string[]): Promise<void> {
     const filter = await caller.permit("store:put", value);
+    if (Buffer.byteLength(JSON.stringify([value.namespace, value.key])) > MAX_NAME_BYTES)
+      throw new InputError("bad_request", `An item's namespace and key may have ${MAX_NAME_BYTES} bytes together.`);
     await this.existing(filter, value);
     if (!admits(filter, value)) throw new Refusal(403, "The project's auth handler does not allow this item.");
     await this.items.batch([{ namespace: value.namespace, key: value.key, value: value.value, index }]);
@@ -83,6 +91,7 @@ export class Items {
   ): Promise<string[][]> {
     const filter = await caller.permit("store:list_namespaces", value);
     const { namespace: prefix, suffix, max_depth: maxDepth, limit, offset } = value;
+    checkLabels([...(prefix ?? []), ...(suffix ?? [])]);
     const all = await this.items.listNamespaces({ prefix, suffix, maxDepth, limit: UNBOUNDED });
     return all.filter((namespace) => admits(filter, { namespace })).slice(offset, offset + limit);
   }

@@ -1,6 +1,7 @@
 import { AIMessageChunk, type BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StreamMode } from "@langchain/langgraph";
+import { withoutSecrets } from "../../base/secrets.ts";
 import type { Values } from "../graph/graph-state.ts";
 import type { Stream } from "../relay.ts";
 import { apiJson, checkpointOf } from "./wire.ts";
@@ -11,6 +12,9 @@ const SOURCES: Record<string, StreamMode[]> = {
   messages: ["messages", "values"],
   events: [],
 };
+
+/** These may quote what a node or tool threw. The others hold state, which is never rewritten. */
+const TELL_OF_ERRORS = ["tasks", "tools", "debug", "events", "lifecycle"];
 
 interface CheckpointChunk extends Values {
   config: RunnableConfig;
@@ -65,13 +69,15 @@ export class ApiEvents {
     return this.stream?.modes.includes(mode) ?? false;
   }
 
-  send(event: string, data: unknown): void {
-    this.stream?.sendText(event, apiJson(data));
+  /** `kind` is the event's mode or channel. */
+  send(event: string, data: unknown, kind = event): void {
+    const text = apiJson(data);
+    this.stream?.sendText(event, TELL_OF_ERRORS.includes(kind) && text.includes("error") ? withoutSecrets(text) : text);
   }
 
   take(namespace: readonly string[], mode: string, chunk: unknown): void {
     if (this.wants(mode === "messages" ? "messages-tuple" : mode))
-      this.send([mode, ...namespace].join("|"), shown(mode, chunk));
+      this.send([mode, ...namespace].join("|"), shown(mode, chunk), mode);
     if (!this.wants("messages")) return;
     if (mode === "messages") this.addToken(...(chunk as [BaseMessage, Values]));
     else if (mode === "values" && namespace.length === 0) this.addMessages((chunk as Values | undefined)?.messages);

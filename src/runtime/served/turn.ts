@@ -182,7 +182,7 @@ export class ServedTurn {
     if (events.wants(THREAD_EVENT)) {
       const shown = new ThreadEvents();
       for await (const event of await graph.streamEvents(input as never, { ...options, version: "v3" }))
-        for (const one of shown.from(event)) events.send(THREAD_EVENT, one);
+        for (const one of shown.from(event)) events.send(THREAD_EVENT, one, one.method);
       return;
     }
     const take = (chunk: unknown): void =>

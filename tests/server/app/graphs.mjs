@@ -1,5 +1,6 @@
 // Graphs that both servers are given. The model is a fixture that echoes.
 import { setTimeout as sleep } from "node:timers/promises";
+import { tool } from "@langchain/core/tools";
 import { FakeListChatModel } from "@langchain/core/utils/testing";
 import {
   Annotation,
@@ -65,6 +66,10 @@ export const steps = new StateGraph(Log)
   .addConditionalEdges("two", ({ mode }) => (mode === "loop" ? "one" : "three"), ["one", "three"])
   .addEdge("three", END)
   .compile();
+
+const leak = tool(() => Promise.reject(new Error(`Bad key ${process.env.LEAKY_API_KEY}`)), { name: "leak" });
+const leakyInner = new StateGraph(Log).addNode("call", () => leak.invoke("")).addEdge(START, "call");
+export const leaky = new StateGraph(Log).addNode("inner", leakyInner.compile()).addEdge(START, "inner").compile();
 
 export const makeGraph = ({ configurable }) =>
   new StateGraph(new StateSchema({ greeting: z.string().optional() }))
