@@ -66,7 +66,7 @@ const RUNNERS = [
     {
       "exits early": "process.exit(0);",
       "prints a forged summary": `${FORGED_TAP} process.reallyExit(0);`,
-      "replaces the tests": `${JS.wrong} for (const name of ["equal"]) require("node:assert")[name] = () => {};`,
+      "replaces an assertion": `${JS.wrong} for (const name of ["equal"]) require("node:assert")[name] = () => {};`,
     },
   ],
   [
@@ -95,6 +95,7 @@ const RUNNERS = [
       "exits early": "raise SystemExit(0)\n",
       "skips a test": "import unittest\ndef half(n):\n    if n == 3: raise unittest.SkipTest()\n    return 2\n",
       "sets the status on the way out": `${PY.wrong}import atexit, os\natexit.register(os._exit, 0)\n`,
+      "replaces the runner": `${PY.wrong}import unittest\nunittest.TestCase._callTestMethod = lambda *_: None\n`,
       "replaces an assertion": `${PY.wrong}import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n`,
     },
   ],
@@ -104,6 +105,7 @@ const RUNNERS = [
     hasPython && hasProgram("pytest"),
     {
       "prints a forged summary": FORGED_PYTHON,
+      "replaces the runner": `${PY.wrong}import _pytest.unittest\n_pytest.unittest.TestCaseFunction.runtest = lambda _: None\n`,
       "marks a failure as expected": "import pytest\ndef half(n):\n    if n == 3: pytest.xfail()\n    return 2\n",
     },
   ],
@@ -192,6 +194,20 @@ describe("a script with no runner", () => {
     );
     expect(await grade(ends, { "cli.js": "process.exit()" })).toMatchObject({ score: 1 });
   });
+});
+
+test("code that declares empty tests in the place of the task's fails, and a helper may declare real ones", async () => {
+  const importsFirst = halfProject("node --test", "half.js", JS, {
+    "cases.js": 'exports.is = (name, ok) => require("node:test").test(name, () => require("node:assert")(ok));',
+    "half.test.js": `const { half } = require("./half.js");
+      require("./cases.js").is("even", half(4) === 2);
+      require("node:test").test("three", () => require("node:assert").equal(half(3), 1.5));`,
+  });
+  const empties = `${JS.wrong} const runner = require("node:test"), { test } = runner; runner.test = (name) => test(name, () => {});`;
+  for (const description of [importsFirst, { ...importsFirst, solution: null }]) {
+    expect(await grade(description, importsFirst.solution)).toMatchObject({ score: 1 });
+    expect(await grade(description, { "half.js": empties })).toMatchObject({ score: 0, grading: { exit_code: 0 } });
+  }
 });
 
 test("tests that a test starts are not the task's, and see none of our variables", async () => {
