@@ -40,6 +40,8 @@ export const CASES = {
   "scaling, SQLite": ["work/ours", "scaling", "sqlite", "once"],
   "runs page, SQLite": ["work/store", "runsPage", "sqlite", "once"],
   "check, SQLite": ["work/store", "checkedChat", "sqlite", "once"],
+  "20,000 files, an idle trial": ["work/workspace", "idleTrial", "sqlite", "once"],
+  "20,000 files, eight trials at once": ["work/workspace", "trialsAtOnce", "sqlite", "once"],
   "scaling, Postgres": ["work/ours", "scaling", "postgres", "extra"],
   "runs page, Postgres": ["work/store", "runsPage", "postgres", "extra"],
   "check, Postgres": ["work/store", "checkedChat", "postgres", "extra"],

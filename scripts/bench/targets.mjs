@@ -8,6 +8,7 @@ function targets(samples) {
   const rate = (work, store, peer) => ratio("perSecond", `${work}, ours, ${store}`, `${work}, ${peer}`);
   const [sqlite, postgres, dbos] = ["transcript, ours, SQLite", "transcript, ours, Postgres", "transcript, DBOS"];
   const long = "10,000 messages, ours, SQLite";
+  const idle = "20,000 files, an idle trial";
   const perStore = (store) => [
     [`${store}: a step, at 10 times the steps`, median(`scaling, ${store}`, "stepRatio"), "≤", 1.5],
     [`${store}: a claim, at 10 times the branches and events`, median(`scaling, ${store}`, "claimRatio"), "≤", 1.5],
@@ -41,6 +42,9 @@ function targets(samples) {
     ["Listing, LangGraph's time ÷ ours", ratio("listMs", "listing, SqliteSaver delta", sqlite), "≥", 1000],
     ["--version ÷ bare node", median("startup", "versionMs") / median("startup", "nodeMs"), "≤", 2],
     ["status ÷ bare node", median("startup", "statusMs") / median("startup", "nodeMs"), "≤", 4],
+    ["A worker's first idle trial ÷ cp -a, for each sandbox", median(idle, "firstRatio"), "≤", 2],
+    ["A later idle trial ÷ cp -a, for each sandbox", median(idle, "laterRatio"), "≤", 2],
+    ["Eight large trials at once, % passed", median("20,000 files, eight trials at once", "passedPercent"), "≥", 100],
     ...perStore("SQLite"),
     ...perStore("Postgres"),
   ];
