@@ -8,6 +8,7 @@ import { storeHarness } from "../search/resolve-harness.ts";
 import { paged } from "../store/paged.ts";
 import { BENCHMARK_FIELDS, type BenchmarkSpec } from "./evaluation-spec.ts";
 import { parseSpec } from "./parse-spec.ts";
+import { isUntrustedHarness } from "./untrusted-harness.ts";
 
 async function parentOf(client: Control, reference: string | undefined): Promise<string | undefined> {
   if (reference === undefined) return undefined;
@@ -28,7 +29,8 @@ export async function benchmarkRequest(
   const draft = client.draft();
   const { blobs } = draft;
   const context = { ...surroundings, blobs, database: client.location };
-  const settings = await resolveSettings(spec, context);
+  const untrusted = !agent && (await isUntrustedHarness(client, spec.harness));
+  const settings = await resolveSettings({ ...spec, untrusted }, context);
   const evaluator = evaluatorOf(settings);
   const harness = agent ? null : (await storeHarness(client, spec, settings, context)).harness;
   const parent = await parentOf(client, spec.parent);

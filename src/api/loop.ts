@@ -1,4 +1,5 @@
 // Turns a spec into a search that is ready to queue. Every mistake that can be found here is, before it costs anything.
+
 import { InputError } from "../base/errors.ts";
 import { hashOf } from "../base/hash.ts";
 import { stringifyJson } from "../base/json.ts";
@@ -24,6 +25,7 @@ import { reusedScore } from "../search/score.ts";
 import { type ProposerSettings, SEARCH_WORKFLOW, type SearchSettings, type SearchState } from "../search/state.ts";
 import { LOOP_FIELDS, type LoopSpec, MAX_BUDGET, type SearchSpec, STEERING_FIELDS } from "./loop-spec.ts";
 import { parseSpec } from "./parse-spec.ts";
+import { isUntrustedHarness } from "./untrusted-harness.ts";
 
 addMocks();
 
@@ -169,7 +171,8 @@ async function prepare(client: Control, given: LoopSpec, surroundings: Surroundi
   const spec = fixture ? { ...given, proposer: given.proposer ?? MOCK } : given;
   // Where no trial will run, neither a key nor a sandbox is asked for.
   const request = fixture ? { ...spec, detach: true, sandbox: "subprocess" as const, image: undefined } : spec;
-  const evaluation = await resolveSettings({ ...request, searches: proposesForReal(spec) }, context);
+  const untrusted = proposesForReal(spec) || (await isUntrustedHarness(client, spec.harness));
+  const evaluation = await resolveSettings({ ...request, untrusted }, context);
   const { harness, source } = await storeHarness(client, spec, evaluation, context);
   const editable = await resolveEditable(blobs, { harness, source }, spec.editable);
   const proposer = await proposerFor(spec, { evaluation, blobs, harness, editable }, surroundings);

@@ -1,4 +1,5 @@
 // Turns a spec and an earlier run into a refinement. What the spec leaves open comes from that run.
+
 import { InputError } from "../base/errors.ts";
 import { harnessProblem, loadTasks, resolveSettings } from "../benchmark/prepare.ts";
 import type { Subject } from "../diagnose/observe.ts";
@@ -27,13 +28,14 @@ import {
 } from "./loop.ts";
 import { REFINE_FIELDS, type RefineSpec } from "./loop-spec.ts";
 import { parseSpec } from "./parse-spec.ts";
+import { isUntrustedHarness } from "./untrusted-harness.ts";
 
 const DEFAULT_SCREEN_TRIALS = 2;
 
 /** A project's settings say what to run next. They must not replace what the refined run really ran. */
 const OF_THE_RUN = "harness tasks limit model baseUrl price evaluator program expected scorer image trials".split(" ");
 
-type Request = RefineSpec & { searches: boolean };
+type Request = RefineSpec & { untrusted: boolean };
 type Basis = Pick<SearchSettings, "evaluation" | "tasks"> & { harness: string; source: string };
 
 /** An import has traces alone, so the user says what to run. */
@@ -109,7 +111,8 @@ export async function refineRequest(
   const draft = client.draft();
   const { blobs } = draft;
   const context = { ...surroundings, blobs };
-  const request = { ...spec, searches: inherited ? !proposerOf(inherited).fixture : proposesForReal(spec) };
+  const isReal = inherited ? !proposerOf(inherited).fixture : proposesForReal(spec);
+  const request = { ...spec, untrusted: isReal || (await isUntrustedHarness(client, spec.harness)) };
   const {
     evaluation,
     harness,

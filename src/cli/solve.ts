@@ -3,6 +3,7 @@ import type { SolveValues } from "../agent/solve.ts";
 import type { AgentInput, AgentOutcome, Assignment } from "../agent/state.ts";
 import type { AppClient } from "../api/client.ts";
 import { storeWorkspace } from "../api/start-workflow.ts";
+import { isUntrustedHarness } from "../api/untrusted-harness.ts";
 import { InputError } from "../base/errors.ts";
 import { startingHarnessPath } from "../demo/variants.ts";
 import type { Preparation, SetupRequest } from "../evaluators/evaluator.ts";
@@ -47,7 +48,7 @@ async function byBuiltinAgent(options: SolveOptions, { client, blobs, note, assi
   const model = await resolveModel({ ...options, model: options.model });
   const sandbox = await resolveSandbox(
     { mode: options.sandbox, image: options.image },
-    { fixture: isFixtureModel(model) },
+    { fixture: isFixtureModel(model) && !(await isUntrustedHarness(client, options.harness)) },
   );
   if (!options.detach) await checkSandbox(sandbox);
   const harness = await resolveHarness(client, options.harness ?? startingHarnessPath(), blobs);

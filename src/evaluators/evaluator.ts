@@ -62,8 +62,8 @@ export interface SetupRequest {
   sandbox?: SandboxChoice;
   image?: string;
   maxCost?: number;
-  /** A proposer other than the mock one will write the harnesses, so they are untrusted whatever the model. */
-  searches?: boolean;
+  /** A proposer other than the mock one wrote the harness, or will write others. They need isolation on any model. */
+  untrusted?: boolean;
   /** The work is only queued, so a model's key is some worker's business. */
   detach?: boolean;
 }

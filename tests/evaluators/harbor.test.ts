@@ -19,14 +19,17 @@ describe("the real Harbor", () => {
     const { folder, cli, json } = project({ env });
     cpSync(inRepository("examples/harbor"), folder, { recursive: true });
     copyHarborTask(inRepository("examples/harbor/tasks/newest-log"), join(folder, "tasks/newest-log"));
+    const logging = `${table.replace(HARBOR, "./harbor.sh")}python = "${harborPython(context)}"\n`;
     writeFiles(folder, {
-      "meta-harness.toml": readFileSync(join(folder, "meta-harness.toml"), "utf8") + table,
+      "meta-harness.toml": readFileSync(join(folder, "meta-harness.toml"), "utf8") + logging,
+      "harbor.sh": `#!/bin/sh\nexec ${HARBOR} "$@" >>${folder}/harbor.log 2>&1\n`,
       "propose.sh": `set -e
         grep -q kestrel candidates/baseline/traces/*.failed.jsonl
         cp -R candidates/baseline/source proposals/more-turns
         sed -i 's/MAX_TURNS = 1/MAX_TURNS = 2/' proposals/more-turns/prompts.py
         echo '{"candidates": [{"name": "more-turns", "hypothesis": "It stops after looking."}]}' > pending_eval.json`,
     });
+    chmodSync(join(folder, "harbor.sh"), 0o755);
     let hangUp = () => {};
     const { baseUrl, requests } = await modelServer(async ({ messages }, number) => {
       if (number === 2) return new Promise((answer) => (hangUp = () => answer({ drop: true })));
@@ -61,6 +64,9 @@ describe("the real Harbor", () => {
     expect(requests.map(({ request }) => request.messages.length)).toEqual([1, 1, 1, 3]);
     const paid = requests.slice(2).reduce((sum, { usage }) => sum + usage.input + usage.output, 0);
     expect(result.candidates[1].score).toMatchObject({ tokens: paid, cost_usd: null, sandbox: "harbor/docker" });
+    const printed = readFileSync(join(folder, "harbor.log"), "utf8");
+    expect(printed).toContain("result.json");
+    expect(printed).not.toMatch(/deprecat/i);
   }, 400_000);
 
   test("a job imports with the mean that Harbor reports, fractions and time-outs included", async (context) => {

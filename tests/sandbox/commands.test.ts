@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { openSandbox } from "../../src/sandbox/open.ts";
 import { project } from "../support/cli.ts";
 import { freshDatabase } from "../support/databases.ts";
-import { tempFolder } from "../support/folders.ts";
+import { tempFolder, writeFiles } from "../support/folders.ts";
 import { modelServer } from "../support/model-server.ts";
 import { sandboxSpec, TEST_IMAGE, uniqueTag } from "../support/sandboxes.ts";
 
@@ -42,7 +42,7 @@ test("image build without an engine, or with a name that is none, is bad input",
 function machine(env = {}) {
   const bin = tempFolder();
   const ran = join(bin, "ran");
-  for (const name of ["sh", "touch"])
+  for (const name of ["sh", "touch", "cp", "cat", "mkdir", "chmod"])
     symlinkSync(execFileSync("sh", ["-c", `command -v ${name}`], { encoding: "utf8" }).trim(), join(bin, name));
   writeFileSync(join(bin, "claude"), `#!/bin/sh\ntouch ${ran}\n`, { mode: 0o755 });
   return { ...project({ env: { ...noEngine(), PATH: bin, ...env } }), ran };
@@ -86,6 +86,28 @@ test("with neither bubblewrap nor Docker, solve refuses a real model in two line
     expect.stringMatching(/meta-harness image build.*--sandbox subprocess/),
   ]);
   expect(scripted.stdout).toContain("fixture: the scripted model");
+});
+
+test("there the starter project runs, but not on a real model or with a harness that a proposer wrote", async () => {
+  const { cli, json, folder } = machine();
+  await cli("init");
+  writeFiles(folder, {
+    "propose.sh": `cp -R candidates/baseline/source proposals/new; echo "export {};" >>proposals/new/harness.ts
+      echo '{"candidates": [{"name": "new", "hypothesis": "It helps."}]}' >pending_eval.json`,
+  });
+  const proposer = `command:sh ${folder}/propose.sh`;
+  await json("loop", "--mock-bench", "--budget", "1", "--proposer", proposer, "--run-name", "s");
+
+  const [starter, ...refused] = await Promise.all([
+    json("benchmark", "--limit", "1"),
+    cli("benchmark", "--model", "openai/any", "--base-url", (await modelServer()).baseUrl),
+    cli("benchmark", "--harness", "s/new"),
+  ]);
+
+  expect(starter).toMatchObject({ unscored: 0, sandbox: "subprocess", fixture: true });
+  for (const each of refused) {
+    expect(each).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/^.*needs an isolating sandbox.*\n.*$/) });
+  }
 });
 
 test("sandbox = subprocess at the top of the config is refused, unless a command's table or a flag chooses", async () => {

@@ -31,7 +31,7 @@ export const builtinEvaluator: Evaluator = {
       price: request.price ?? (kept?.price && [input, output, cacheRead, cacheWrite].join()),
     });
     // With no model at work, or only the scripted one on a harness that no model wrote, nothing untrusted runs.
-    const fixture = isFixtureModel(model) && !request.searches;
+    const fixture = isFixtureModel(model) && !request.untrusted;
     return { evaluator: { kind: "builtin" }, model, sandbox: await trialSandbox(request, base, { fixture }) };
   },
   loadTasks: ({ path = fixtureTasksPath("search"), limit }, { sandbox }, context) =>
