@@ -1,1 +1,3 @@
-for store in sqlite postgres; do node scripts/soak/main.mjs --store "$store" --branches 100 --fault-every-ms 300; done
+for store in sqlite postgres; do
+  node scripts/soak/main.mjs --store "$store" --branches 100 --trials 20 --threads 3 --fault-every-ms 700
+done

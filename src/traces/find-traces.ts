@@ -110,7 +110,10 @@ export class TraceFinder {
     if (this.last?.path !== path) {
       const isPrime = /\.jsonl$/i.test(path) && !isAtifLines(readTraceText(path));
       const traces: LogTrace[] = isPrime ? [readPrimeLog(path)] : readTrajectories(path);
-      this.last = { path, traces: traces.filter(({ events }) => events.length > 0) };
+      const withSteps = traces.filter(({ events }) => events.length > 0);
+      const [cause] = traces.flatMap(({ warnings }) => warnings);
+      if (withSteps.length === 0 && cause) throw new Error(`it holds no step that can be read. ${cause}`);
+      this.last = { path, traces: withSteps };
     }
     return this.last.traces;
   }

@@ -1,5 +1,6 @@
 // The session logs of Prime Agent, and of the pi agent that it grew from.
 import { z } from "zod";
+import { InputError } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { amount, optional } from "./atif-shape.ts";
 import { knownSum, readTraceText, shaped, type Trace, usageOf, whyUnreadable } from "./trace-file.ts";
@@ -137,6 +138,8 @@ export function readPrimeLog(path: string): Trace {
     try {
       if (line.trim() !== "") entries.push(shaped(entry, parseJson(line, "its text")));
     } catch (error) {
+      // The first line tells what kind of log this is.
+      if (entries.length === 0 && error instanceof InputError) throw new Error(`line ${at + 1} of ${error.message}`);
       if (entries.length === 0) break;
       warnings.push(`Line ${at + 1} is left out: ${whyUnreadable(error)}`);
     }

@@ -1,7 +1,7 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { sep } from "node:path";
 import type { z } from "zod";
-import { messageOf } from "../base/errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import { quoteUnsafeIntegers } from "../base/json.ts";
 import { decodeLoosely, decodeText } from "../base/text.ts";
 import type { TrialResult } from "./result.ts";
@@ -55,7 +55,8 @@ export function shaped<Shape extends z.ZodType>(shape: Shape, value: unknown): z
 export function whyUnreadable(error: unknown): string {
   if ((error as NodeJS.ErrnoException).code === "ENOENT") return "it does not exist";
   // The parser's own message quotes the file.
-  return error instanceof SyntaxError ? "it is not valid JSON" : messageOf(error);
+  if (error instanceof SyntaxError) return "it is not valid JSON";
+  return error instanceof InputError ? error.message.replace(/\.$/, "") : messageOf(error);
 }
 
 /** Null if none of the values is known. */

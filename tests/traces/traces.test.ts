@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { findTraces } from "../../src/benchmark/import-traces.ts";
 import { readAtif, readTrajectories } from "../../src/traces/atif-read.ts";
 import { writeAtif } from "../../src/traces/atif-write.ts";
+import { TraceFinder } from "../../src/traces/find-traces.ts";
 import { readHarborTrial } from "../../src/traces/harbor-trial.ts";
 import { readPrimeLog } from "../../src/traces/prime-log.ts";
 import { tempFolder } from "../support/folders.ts";
@@ -42,6 +43,13 @@ describe("a trace as users save it", () => {
   ])("is refused with its cause, case %#", ([content, cause]) => {
     expect(() => readAtif(saved("t.json", content))).toThrow(cause);
   });
+
+  test.for(['{"steps": [], "cost": NaN}', '{"type": "session"}\n{"type": "message", "cost": NaN}'])(
+    "is skipped with the cause if its lines cannot be read: %j",
+    (text) => {
+      expect(new TraceFinder(saved("t.jsonl", text)).skipped[0].reason).toMatch(/line \d .*NaN is no JSON value/i);
+    },
+  );
 
   test("loses only its last line if it was cut off inside a character", () => {
     const said = JSON.stringify({ type: "message", message: { role: "assistant", content: "日本" } });
