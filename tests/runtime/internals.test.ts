@@ -1,9 +1,11 @@
 // Runs plain LangGraph against src/runtime/graph/internals.ts. A failure here means that an upgrade of LangGraph has
 // changed something private that the runtime relies on.
 import { readFileSync } from "node:fs";
+import { RunnableLambda } from "@langchain/core/runnables";
 import {
   Annotation,
   entrypoint,
+  getConfig,
   InMemoryStore,
   interrupt,
   MemorySaver,
@@ -23,7 +25,7 @@ internals.watchLoops(Pregel);
 const State = Annotation.Root({ n: Annotation() });
 const one = (name, node, options?) => new StateGraph(State).addNode(name, node, options).addEdge(START, name);
 const THREAD = { configurable: { thread_id: "t" } };
-const QUIET = { beforeNodes() {}, beforeTask() {}, onRetry() {}, afterLoop() {} };
+const QUIET = { beforeNodes() {}, async beforeCode() {}, beforeTask() {}, onRetry() {}, afterLoop() {} };
 const watched = (watch, answers = {}) => ({
   configurable: { thread_id: "t", ...internals.runSettings(watch, answers) },
 });
@@ -100,6 +102,7 @@ test("the watcher sees each loop, and its hooks hold nodes, tasks and callers ba
     loop.configure({ added: "added" });
     loop.store = store;
     return {
+      ...QUIET,
       beforeNodes: () => note("nodes"),
       beforeTask: (name) => note(`before ${name}`),
       onRetry: ({ name }, attempt) => seen.push(`${name} ${attempt}`),
@@ -118,6 +121,27 @@ test("the watcher sees each loop, and its hooks hold nodes, tasks and callers ba
     "end 7",
     "caller",
   ]);
+});
+
+test.for([
+  ["a plain function waits inside its task", {}, true],
+  ["a node with a time-out waits before it", { node: { timeout: 60_000 } }, false],
+  ["a node waits before it if a callback listens", { config: { callbacks: [{ handleChainStart() {} }] } }, false],
+  ["a runnable waits before it", { wrap: RunnableLambda.from }, false],
+])("%s", async ([, { node, config, wrap = (run) => run }, isInside]) => {
+  const seen = [];
+  async function beforeCode() {
+    const hold = getConfig()?.metadata?.langgraph_node === "a" ? "inside" : "before";
+    await new Promise(setImmediate);
+    seen.push(hold);
+  }
+  const graph = one(
+    "a",
+    wrap(() => void seen.push("ran")),
+    node,
+  ).compile();
+  await graph.invoke({ n: 1 }, { ...config, ...watched(() => ({ ...QUIET, beforeCode })) });
+  expect(seen.slice(-2)).toEqual([isInside ? "inside" : "before", "ran"]);
 });
 
 test("answers reach interrupts by id, and writes of no task are applied first, the later one winning", async () => {

@@ -39,7 +39,10 @@ describe.each(STORES)("on %s", (store) => {
       const cachePolicy = { keyFunc: () => prepared.open() ?? "key" };
       const graph = new StateGraph(Annotation.Root({ n: Annotation() }))
         .addNode("first", () => ({ n: 1 }))
-        .addNode("second", () => void seen.push("second"), { cachePolicy })
+        .addNode("second", () => void seen.push("second"), {
+          cachePolicy,
+          errorHandler: () => void seen.push("handler"),
+        })
         .addEdge(START, "first")
         .addEdge("first", "second")
         .compile({ cache: new InMemoryCache() });

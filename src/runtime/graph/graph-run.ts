@@ -197,10 +197,13 @@ class GraphRun {
       loop.store = this.storeFor(graph.store);
     return {
       // A graph without I/O would otherwise keep the worker from its other branches and from signals.
-      beforeNodes: async () => {
+      beforeNodes: () => {
         this.steps++;
-        await this.nextTurn();
+        return this.nextTurn();
+      },
+      beforeCode: async () => {
         await thread.committed();
+        branch.signal.throwIfAborted();
       },
       beforeTask: async (name) => {
         // The writes of the task before reach the checkpointer a little after its result reaches the caller.

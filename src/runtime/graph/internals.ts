@@ -67,8 +67,10 @@ export interface Loop {
 }
 
 export interface LoopHooks {
-  /** Awaited before the nodes of each superstep start. */
+  /** Awaited once in each superstep, before its nodes are set going. */
   beforeNodes(): Promise<void>;
+  /** Awaited after that, as late as can be: before any code of the user's runs for those nodes. */
+  beforeCode(): Promise<void>;
   /** Awaited before a `task()` of the functional API starts. */
   beforeTask(name: string): Promise<void>;
   onRetry(task: { id: string; name: string }, attempt: number): void;
@@ -83,13 +85,20 @@ const WATCHER = "__meta_harness_watcher";
 interface PregelTask {
   id: string;
   retry_policy?: unknown;
+  timeout?: unknown;
   name: string;
-  proc: { invoke(input: unknown, config: unknown): Promise<unknown> };
+  proc: {
+    invoke(input: unknown, config: unknown): Promise<unknown>;
+    /** In a sequence of a node and its writers, the node. An untraced one does nothing observable but call `func`. */
+    first?: { trace?: boolean; func?(input: unknown, config: unknown): unknown };
+  };
 }
 
 interface LoopParts {
   loop: Pick<Loop, "config" | "interruptBefore" | "interruptAfter"> & {
     status: string;
+    /** Set if the run has callbacks. */
+    manager?: { handlers: unknown[] };
     output: unknown;
     tasks: Record<string, PregelTask>;
     checkpointPendingWrites: [taskId: string, channel: string, value: unknown][];
@@ -109,6 +118,19 @@ function watchAttempts(task: PregelTask, { onRetry }: LoopHooks, before?: () => 
       return proc.invoke(input, config);
     },
   };
+}
+
+const copyWith = <Base extends object>(base: Base, changes: Partial<Base>): Base =>
+  Object.assign(Object.create(Object.getPrototypeOf(base)), base, changes);
+
+/** Lets LangGraph set a plain function's node going, and has only the function wait. False for any other task. */
+function holdInside(task: PregelTask, before: () => Promise<void>): boolean {
+  const { first } = task.proc;
+  // The wait must not count towards a time-out.
+  if (!first?.func || first.trace !== false || task.timeout !== undefined) return false;
+  const func = (input: unknown, config: unknown): unknown => before().then(() => first.func?.(input, config));
+  task.proc = copyWith(task.proc, { first: copyWith(first, { func }) });
+  return true;
 }
 
 /** Two answers at one checkpoint may update one key. A channel without a reducer would refuse the pair, so the later wins. */
@@ -142,8 +164,11 @@ function attach(graph: Graph, { loop, runner }: LoopParts, watch: LoopWatcher): 
   const [tick, acceptPush] = [runner.tick.bind(runner), loop.acceptPush.bind(loop)];
   runner.tick = async (options) => {
     await hooks.beforeNodes();
-    for (const task of Object.values(loop.tasks))
-      if (task.retry_policy ?? graph.retryPolicy) watchAttempts(task, hooks);
+    const tasks = Object.values(loop.tasks);
+    // A callback would hear that the node has started.
+    const mayStart = !loop.manager?.handlers.length && graph.stepTimeout === undefined;
+    if (!mayStart || !tasks.every((task) => holdInside(task, hooks.beforeCode))) await hooks.beforeCode();
+    for (const task of tasks) if (task.retry_policy ?? graph.retryPolicy) watchAttempts(task, hooks);
     return tick(options);
   };
   loop.acceptPush = async (...given) => {
