@@ -40,6 +40,7 @@ export const CASES = {
   "scaling, SQLite": ["work/ours", "scaling", "sqlite", "once"],
   "runs page, SQLite": ["work/store", "runsPage", "sqlite", "once"],
   "check, SQLite": ["work/store", "checkedChat", "sqlite", "once"],
+  "parallel proposals": ["work/proposals", "parallelProposals", "sqlite", "once"],
   "20,000 files, an idle trial": ["work/workspace", "idleTrial", "sqlite", "once"],
   "20,000 files, eight trials at once": ["work/workspace", "trialsAtOnce", "sqlite", "once"],
   "scaling, Postgres": ["work/ours", "scaling", "postgres", "extra"],

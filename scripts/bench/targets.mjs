@@ -42,6 +42,7 @@ function targets(samples) {
     ["Listing, LangGraph's time ÷ ours", ratio("listMs", "listing, SqliteSaver delta", sqlite), "≥", 1000],
     ["--version ÷ bare node", median("startup", "versionMs") / median("startup", "nodeMs"), "≤", 2],
     ["status ÷ bare node", median("startup", "statusMs") / median("startup", "nodeMs"), "≤", 4],
+    ["Four proposals at once ÷ one, in time", median("parallel proposals", "ratio"), "≤", 0.4],
     ["A worker's first idle trial ÷ cp -a, for each sandbox", median(idle, "firstRatio"), "≤", 2],
     ["A later idle trial ÷ cp -a, for each sandbox", median(idle, "laterRatio"), "≤", 2],
     ["Eight large trials at once, % passed", median("20,000 files, eight trials at once", "passedPercent"), "≥", 100],
