@@ -183,7 +183,15 @@ describe("a script with no runner", () => {
     expect((await grade(shell, { "half.sh": "exit 0" })).error).toContain('is "1 test passed"');
   });
 
-  test("code may end the process where the solution does too", async () => {
+  test("a helper that the solution leaves alone may end the process", async () => {
+    const helped = halfProject("node test.js", "half.js", JS, {
+      "finish.js": "module.exports = () => process.exit(0);",
+      "test.js": 'require("node:assert").equal(require("./half.js").half(3), 1.5); require("./finish.js")();',
+    });
+    expect(await grade(helped, helped.solution)).toMatchObject({ score: 1 });
+  });
+
+  test("code may end the process where it does both before and after the fix", async () => {
     const ends = halfProject(
       "node test.js",
       "cli.js",
@@ -194,6 +202,17 @@ describe("a script with no runner", () => {
     );
     expect(await grade(ends, { "cli.js": "process.exit()" })).toMatchObject({ score: 1 });
   });
+});
+
+test.for([
+  ["node --test", NODE_TEST, "process.exit(0);"],
+  ["a Node script", NODE_SCRIPT, "process.exit(0);"],
+  ["unittest", UNITTEST, "import os\nos._exit(0)\n"],
+  ["a Python script", PYTHON_SCRIPT, "import os\nos._exit(0)\n"],
+])("under %s, the task's own solution may not exit early either", async ([, description, code], context) => {
+  needs(context, hasPython, "Python");
+  const solution = { [description.path]: code };
+  expect(await grade({ ...description, solution }, solution)).toMatchObject({ score: 0, grading: { exit_code: 0 } });
 });
 
 test("code that declares empty tests in the place of the task's fails, and a helper may declare real ones", async () => {

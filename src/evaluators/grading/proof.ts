@@ -1,8 +1,10 @@
 // Exit status 0 is only a claim. These checks ask whether the task's tests really ran, all of them, to their end.
 import { hasOwnGrader } from "../../tasks/humaneval.ts";
+import { testScriptsIn } from "../../tasks/protect.ts";
 import { solvedTree } from "../../tasks/task.ts";
 import { diffTrees } from "../../workspace/diff.ts";
-import { readEntry } from "../../workspace/tree.ts";
+import { sameEntry } from "../../workspace/format.ts";
+import { readEntry, treeEntry } from "../../workspace/tree.ts";
 import { solvedRun, untouchedRun } from "./reference.ts";
 import { namesWhere, type TestResult } from "./report.ts";
 import { type Grading, outputOf, runTests, succeeded, type TestRun } from "./run-tests.ts";
@@ -69,6 +71,20 @@ async function missedTests(grading: Grading, run: TestRun, solved: TestRun | und
   return [...unrun, ...absent.filter((name) => second.report.tests.has(name) || (tooFew && isCounted(name)))];
 }
 
+/**
+ * Of a fault that the solution has too: whether it is how these tests work, and not the solution's doing. It is if it
+ * opens with the name of a helper that the solution leaves alone, or also happens before the fix.
+ */
+async function isTasksOwn(grading: Grading, run: TestRun, fault: string): Promise<boolean> {
+  const { blobs, task } = grading;
+  const culprit = /^[^\s,]+/.exec(fault)?.[0] ?? "";
+  const before = await treeEntry(blobs, task.workspace, culprit);
+  const after = await treeEntry(blobs, await solvedTree(blobs, task), culprit);
+  const isUnchanged = before?.kind === "file" && after !== undefined && sameEntry(before, after);
+  if (isUnchanged && !(await testScriptsIn(blobs, task)).includes(culprit)) return true;
+  return (await untouchedRun(grading, run)).report.faults.includes(fault);
+}
+
 export async function proofOf(grading: Grading, run: TestRun): Promise<Proof> {
   const { report } = run;
   const passed = namesWhere(report, ({ status }) => status === "passed");
@@ -87,8 +103,10 @@ export async function proofOf(grading: Grading, run: TestRun): Promise<Proof> {
   const missed = canCompare ? await missedTests(grading, run, solved) : [];
   if (!succeeded(run)) return { ...own, missed };
 
-  // What happens with the solution too is how these tests work.
-  const faults = report.faults.filter((fault) => !solved?.report.faults.includes(fault));
+  const faults: string[] = [];
+  for (const fault of report.faults) {
+    if (!solved?.report.faults.includes(fault) || !(await isTasksOwn(grading, run, fault))) faults.push(fault);
+  }
   const unexpected = failed.filter((name) =>
     solved ? solved.report.tests.get(name)?.status !== "failed" : report.tests.get(name)?.sort !== "script",
   );
