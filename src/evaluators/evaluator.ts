@@ -183,7 +183,7 @@ export interface Evaluator<Settings extends EvaluatorSettings = EvaluatorSetting
   /** For trials that are durable step by step, each on a branch of its own workflow. */
   durable?: {
     takes(task: Task): boolean;
-    /** Whether a trial of this task can be forked, and can share its start with a parent's. */
+    /** Whether a trial of this task can start from a place in another, and share its start with a parent's. */
     forkable(task: Task): boolean;
     /** Inside a step or node. */
     branchFor(input: TrialInput<Settings>, origin: TrialOrigin): Promise<TrialBranch>;

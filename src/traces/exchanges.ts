@@ -1,4 +1,5 @@
 // A program's trajectory, read from the requests and replies that passed through the gateway.
+import { isDeepStrictEqual } from "node:util";
 import { objectOf, parsed, type Turn } from "../model/apis/api.ts";
 import { APIS } from "../model/apis/index.ts";
 import type { ModelReply, Refusal, ToolCall } from "../model/completion.ts";
@@ -26,11 +27,27 @@ function exitCodeIn(output: string): number | undefined {
   return /^-?\d+$/.test(String(code)) ? Number(code) : undefined;
 }
 
+/** A shorter repeat is easier to read in full. */
+const LEAST_REPEAT = 1_000;
+
+/** Some agents keep their whole history in one message, which grows. Only its new end is kept. */
+function withoutRepeat(turn: Turn, before: Turn | undefined): Turn {
+  const { role, content } = turn;
+  if (before?.role !== role || before.content === content) return turn;
+  let same = 0;
+  while (same < content.length && content[same] === before.content[same]) same++;
+  const cut = content.lastIndexOf("\n", same);
+  if (cut < LEAST_REPEAT) return turn;
+  return { ...turn, content: `[${cut} characters as in the request before]${content.slice(cut)}` };
+}
+
 /** Reads a trial's exchanges in order. A tool's result is first seen in the request after its call. */
 export class ExchangeReader {
   /** Calls that have no result yet. Some servers give every call the same id. */
   private readonly open = new Map<string, ToolCall[]>();
   private lastTurns: Turn[] = [];
+  /** The last reply called no tool, but holds a block of code that the program may run. */
+  private wroteCode = false;
 
   eventsOf({ api, model, request, result, usage, replayed, left, http }: Exchange): TrajectoryEvent[] {
     const origin = replayed && { shared: true as const };
@@ -48,6 +65,13 @@ export class ExchangeReader {
         data: { call_id: call.id, name: call.name, ...ending, output: content, ...origin },
       });
     }
+    const told = added.at(-1);
+    const exitCode = this.wroteCode && told?.role === "user" ? exitCodeIn(told.content) : undefined;
+    if (told && exitCode !== undefined) {
+      const ending = { is_error: false, exit_code: exitCode, output: told.content };
+      events.push({ type: "tool_result", data: { call_id: "", name: "shell", ...ending, ...origin } });
+    }
+    this.wroteCode = "text" in result && result.toolCalls.length === 0 && result.text.includes("```");
     // The trace has no role for replies that the program wrote itself, as examples.
     const input = added.map(({ role, content }) =>
       role === "assistant" ? { role: "user" as const, content: `[assistant] ${content}` } : { role, content },
@@ -68,10 +92,14 @@ export class ExchangeReader {
   private newAmong(turns: Turn[]): Turn[] {
     const opening = (all: Turn[]): string | undefined => all.find(({ role }) => role === "user")?.content;
     const lastReply = turns.findLastIndex(({ role }) => role === "assistant");
+    const { length } = this.lastTurns;
+    // An agent may drop a reply that it cannot use, and add only its complaint.
+    const dropsReply = lastReply < length && turns.length > length && length > 0;
+    if (dropsReply && isDeepStrictEqual(turns.slice(0, length), this.lastTurns)) return turns.slice(length);
     const continues =
       turns.slice(lastReply + 1).some(({ role }) => role === "tool") ||
       (opening(turns) === opening(this.lastTurns) && turns.length > this.lastTurns.length);
-    return continues ? turns.slice(lastReply + 1) : turns;
+    return continues ? turns.slice(lastReply + 1) : turns.map((turn, at) => withoutRepeat(turn, this.lastTurns[at]));
   }
 }
 

@@ -4,13 +4,14 @@ import { expect, test } from "vitest";
 import { detect } from "../../src/api/detect.ts";
 import { refineRequest } from "../../src/api/refine.ts";
 import { assetPath } from "../../src/base/assets.ts";
+import { readBenchmark } from "../../src/benchmark/read.ts";
 import { DEFAULT_IMAGE } from "../../src/sandbox/sandbox.ts";
 import { manifest, writes } from "../search/support.ts";
 import { project } from "../support/cli.ts";
 import { writeFiles } from "../support/folders.ts";
 import { modelServer } from "../support/model-server.ts";
 import { sandboxSpec } from "../support/sandboxes.ts";
-import { agentFiles, agentProject, bash, tokensIn, turnOf } from "./support.ts";
+import { agentFiles, agentProject, bash, turnOf } from "./support.ts";
 
 test("detect finds a blind retry, and refine screens a fix to the prompt from that step against a control", async () => {
   const own = await agentProject((request) => {
@@ -53,25 +54,36 @@ test("solve gives the patch of the user's own agent, runs its tests, and leaves 
   expect([exitCode, readFileSync(join(folder, "work/answer.txt"), "utf8")]).toEqual([0, "0\n"]);
 });
 
-test("an agent runs in a Harbor task's container, which has no network, and cannot be forked there", async (context) => {
+test("in a Harbor task's container with no network, an agent resumes and shares its parent's calls", async (context) => {
   const { image } = sandboxSpec(context, "docker");
   const agent = `import json, os, subprocess, sys, urllib.request
-body = json.dumps({"messages": [{"role": "user", "content": sys.stdin.read()}]}).encode()
-reply = json.load(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body))
-subprocess.run(reply["choices"][0]["message"]["content"], shell=True, check=True)`;
-  const own = await agentProject(() => ({ text: "wc -w < notes.txt > /tmp/word-count.txt" }), {
-    "app/agent.py": agent,
-  });
+for text in [sys.stdin.read(), open(os.environ["META_HARNESS_CANDIDATE"] + "/late.txt").read()]:
+    body = json.dumps({"max_tokens": 50, "messages": [{"role": "user", "content": text}]}).encode()
+    reply = json.load(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body))
+    subprocess.run(reply["choices"][0]["message"]["content"], shell=True, check=True)`;
+  const own = await agentProject(
+    ({ messages }) => ({
+      text: messages[0].content.startsWith("Count the words") ? "wc -w < notes.txt > /tmp/word-count.txt" : "true",
+      usage: { input: 5_000, output: 0 },
+    }),
+    { "app/agent.py": agent, "late/agent.py": agent, "late/late.txt": "Check." },
+    { tasks: "harbor", program: "command:python3 $META_HARNESS_CANDIDATE/agent.py", detach: true },
+  );
+  const { client, requests } = own;
   const task = join(own.folder, "harbor/count-words");
   cpSync(assetPath("fixtures", "harbor-tasks", "count-words"), task, { recursive: true });
   const settings = readFileSync(join(task, "task.toml"), "utf8").replace(DEFAULT_IMAGE, image);
   writeFiles(task, { "task.toml": `${settings}allow_internet = false\n` });
 
-  const { trials } = await own.benchmark({
-    tasks: "harbor",
-    program: "command:python3 $META_HARNESS_CANDIDATE/agent.py",
-  });
-  expect(trials).toMatchObject([{ status: "passed", sandbox: "docker", turns: 1, tokens: tokensIn(own.requests) }]);
-  expect(own.requests[0].request.messages[0].content).toContain("Count the words");
-  await expect(own.client.fork(`${trials[0].branch_id}@1`)).rejects.toMatchObject({ code: "not_forkable" });
+  const parent = (await own.benchmark({ maxTokens: 5_500 })).branch.branchId;
+  expect(requests).toHaveLength(1);
+  await client.resume(parent, { maxTokens: 20_000 });
+  await client.drive(parent);
+  const { trials } = await readBenchmark(client, parent);
+  expect(trials).toMatchObject([{ status: "passed", sandbox: "docker", tokens: 10_000, replay: { replayed: 1 } }]);
+  expect((await own.trace(trials[0])).filter(({ type }) => type === "model_call")).toHaveLength(2);
+  await expect(client.fork(`${trials[0].branch_id}@1`)).rejects.toMatchObject({ code: "not_forkable" });
+
+  const late = await own.benchmark({ harness: "late", parent });
+  expect([late.passed, late.reuse.shared_steps, requests.length]).toEqual([1, 1, 3]);
 });

@@ -10,12 +10,16 @@ const section = (title: string, body: string | null | undefined): string[] =>
 function describeTrace({ result, events }: TrialTrace): string {
   const { task, trial, status, reward, metrics, grading, fixture } = result;
   const figures = Object.entries({ score: reward, ...metrics }).filter(([, value]) => value !== null);
+  const results = new Set(
+    events.filter(isTrajectoryEvent).flatMap((one) => (one.type === "tool_result" ? one.data.output : [])),
+  );
   return [
     ...events.filter(isTrajectoryEvent).flatMap((event) => {
       const { title, body } = describeEvent(event);
       const shown = event.type === "model_call" ? (event.data.input ?? []) : [];
       return [
-        ...shown.flatMap(({ role, content }) => section(role, content)),
+        // A result that the model got as it was has just been printed.
+        ...shown.filter(({ content }) => !results.has(content)).flatMap(({ role, content }) => section(role, content)),
         ...(body.trim() ? section(title, body) : [title]),
       ];
     }),

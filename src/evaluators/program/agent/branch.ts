@@ -8,7 +8,7 @@ import { branchFor as builtinBranchFor, copyWorkspaces } from "../../builtin/bra
 import type { ForkPoint, Setup, TrialBranch, TrialInput, TrialOrigin } from "../../evaluator.ts";
 import type { AgentJob, AgentSettings, RecordedCall } from "./record.ts";
 import { RECORD_EXPIRED } from "./recorder.ts";
-import { recordIn } from "./turns.ts";
+import { committedBy } from "./turns.ts";
 
 /** An agent on a real model often needs more than the five minutes of a row. */
 const DEFAULT_TIME_LIMIT_SECONDS = 1_800;
@@ -33,13 +33,6 @@ export async function jobOf(
   const { instruction, testCommand, workspace } = task;
   const timeLimitMs = timeLimitOf(setup.evaluator, task.agentTimeoutMs);
   return { ...common, instruction, testCommand, workspace, timeLimitMs, sandbox: sandboxFor(task, setup.sandbox) };
-}
-
-export async function committedBy(branchId: string) {
-  const { reader } = hostBranch();
-  const { headCheckpointId, runId, error } = await reader.status(branchId);
-  const record = headCheckpointId === null ? undefined : recordIn((await reader.show(headCheckpointId)).state);
-  return record && { ...record, runId, error };
 }
 
 async function historyAt({ branchId, effect }: ForkPoint): Promise<RecordedCall[]> {
@@ -74,6 +67,6 @@ export async function branchFor(input: TrialInput<AgentSettings>, origin: TrialO
   if (input.harness === null) return builtinBranchFor(input, {});
   const job = await jobOf(hostBranch().blobs, input, input.harness, input.task);
   const { workspace, sandbox } = job;
-  if (input.task.harbor) return { workflow: "agent-trial", input: { ...input, ...job }, sandbox, restartsWhole: true };
-  return { workflow: "agent-trial", input: { ...input, ...job, ...(await startOf(job, origin)) }, workspace, sandbox };
+  const started = { ...input, ...job, ...(await startOf(job, origin)) };
+  return { workflow: "agent-trial", input: started, workspace, sandbox, restartsWhole: input.task.harbor };
 }

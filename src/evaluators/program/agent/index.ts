@@ -8,10 +8,11 @@ import { checkTestsStart } from "../../grading/ready.ts";
 import { describeWorkspaceTask, loadWorkspaceTasks } from "../../workspace-tasks.ts";
 import { conditionsOf, layoutOf } from "../access.ts";
 import { surroundingsOf } from "../guide.ts";
-import { branchFor, committedBy, jobOf } from "./branch.ts";
+import { branchFor, jobOf } from "./branch.ts";
 import { checkAgent } from "./check.ts";
 import type { AgentSettings } from "./record.ts";
 import { resolveAgent } from "./settings.ts";
+import { committedBy } from "./turns.ts";
 
 const TASKS_TRIED = 2;
 
@@ -42,7 +43,8 @@ export const agentEvaluator: Evaluator<AgentSettings> = {
   conditions: conditionsOf,
   durable: {
     takes: (task) => !task.row,
-    forkable: (task) => !task.harbor,
+    // In a container too, where the replayed commands must make the files again.
+    forkable: () => true,
     branchFor,
     spentBy: async (branchId) => spendOf((await committedBy(branchId))?.calls ?? []),
   },

@@ -12,8 +12,9 @@ import { type Decision, Replay } from "./replay.ts";
 /** The provider no longer has a reply that the record continues from. Another attempt must start afresh. */
 export const RECORD_EXPIRED = "The provider no longer keeps the replies that this trial was replayed from.";
 
+/** `result` comes first, so that the start of a call, which is what `diff` shows, says what the model did. */
 function answerOf({ http, result, usage, responseId, ms }: Answer): Answer {
-  return { http, result, ms: Math.round(ms), ...(usage && { usage }), ...(responseId && { responseId }) };
+  return { result, http, ms: Math.round(ms), ...(usage && { usage }), ...(responseId && { responseId }) };
 }
 
 export class Recorder {
@@ -75,8 +76,8 @@ export class Recorder {
     if (lacksEarlier && this.replayedIds.has(request.previous_response_id))
       throw new MetaHarnessError("record_expired", RECORD_EXPIRED);
     const call: RecordedCall = {
-      ...decision.own,
       ...answerOf(decision.call ?? exchange),
+      ...decision.own,
       ...((exchange.overlapped || decision.call?.overlapped) && { overlapped: true }),
       ...(left && { left }),
       ...(workspace && { workspace }),

@@ -10,6 +10,8 @@ import type { AgentJob, RecordedCall } from "./record.ts";
 import { Recorder } from "./recorder.ts";
 import { type Exit, openWorkplace, runCommand, type Workplace } from "./workplace.ts";
 
+const RECALL = "recall";
+
 export interface Ending extends Exit {
   /** The tree that the agent left. A container has none. */
   workspace?: string;
@@ -53,11 +55,17 @@ function start(job: AgentJob, own: readonly RecordedCall[], place: Workplace): H
   return handover;
 }
 
+/** A container's branch restarts whole, but until its first commit the head is still that of the claim before. */
+async function recall({ history = [] }: AgentJob): Promise<{ history: RecordedCall[] }> {
+  return { history: (await committedBy(hostBranch().id))?.calls ?? history };
+}
+
 export async function runAgent<Result>(
-  job: AgentJob,
+  given: AgentJob,
   context: WorkflowContext,
   stages: Stages<Result>,
 ): Promise<Result> {
+  const job = given.workspace ? given : { ...given, ...(await context.step(RECALL, () => recall(given))) };
   const { harness, history = [] } = job;
   const own: RecordedCall[] = [];
   let ending: Ending | undefined;
@@ -88,15 +96,15 @@ export async function runAgent<Result>(
   }
 }
 
-/** The job and the calls in the state of a branch that `runAgent` runs. Nothing for any other branch. */
-export function recordIn({
-  input,
-  steps,
-}: Record<string, unknown>): { job: AgentJob; calls: RecordedCall[] } | undefined {
+/** What a branch that `runAgent` runs has committed so far. Nothing for any other branch. */
+export async function committedBy(branchId: string) {
+  const { reader } = hostBranch();
+  const { headCheckpointId, runId, error } = await reader.status(branchId);
+  const { input, steps }: Record<string, unknown> =
+    headCheckpointId === null ? {} : (await reader.show(headCheckpointId)).state;
   const job = input as AgentJob | undefined;
   if (!job?.evaluator?.inWorkspace) return undefined;
-  const own = Object.values(steps as Record<string, Turn<unknown>>).flatMap((turn) =>
-    "call" in turn ? turn.call : [],
-  );
-  return { job, calls: [...(job.history ?? []), ...own] };
+  const turns = steps as Record<string, { call?: RecordedCall; history?: RecordedCall[] }>;
+  const history = turns[RECALL]?.history ?? job.history ?? [];
+  return { job, calls: [...history, ...Object.values(turns).flatMap(({ call }) => call ?? [])], runId, error };
 }
