@@ -55,7 +55,7 @@ describe("an agent on a task with a workspace", () => {
 
   test("stores what each request adds, and not its whole conversation", async () => {
     const project = await agentProject((request) => tenCalls(request, "head -c 15000 /dev/urandom | base64"));
-    const { branch } = await project.benchmark();
+    const { branch } = await project.benchmark({ detach: true });
     const { default: Database } = await import("better-sqlite3");
     const database = new Database(project.client.location, { readonly: true });
     const { bytes } = database.prepare("SELECT sum(length(bytes)) AS bytes FROM blobs").get();
@@ -72,7 +72,7 @@ describe("replay", () => {
     const usage = { input: 10_000, output: 0 };
     const project = await agentProject((request) => ({ ...tenCalls(request, TIMES), usage }));
     const { client, requests } = project;
-    const { branch } = await project.benchmark({ maxTokens: 61_000 });
+    const { branch } = await project.benchmark({ maxTokens: 61_000, detach: true });
     expect([branch.status, turnsOf(requests)]).toEqual(["waiting", [1, 2, 3, 4, 5, 6]]);
 
     await client.resume(branch.branchId, { maxTokens: 200_000 });
@@ -91,7 +91,7 @@ describe("replay", () => {
         ? bash(`echo ${number} >> own`)
         : tenCalls(request, `[ ${turnOf(request)} = 8 ] || ${TIMES}`),
     );
-    const [{ branch_id: id }] = (await project.benchmark()).trials;
+    const [{ branch_id: id }] = (await project.benchmark({ detach: true })).trials;
     const forks = await forkOf(project, `${id}@8`, { count: 3 });
     expect(turnsOf(project.requests.slice(10)).sort()).toEqual([10, 10, 10, 9, 9, 9]);
     const filesOf = (path) =>
@@ -104,7 +104,9 @@ describe("replay", () => {
   test("a fork under another harness takes over the replies, and then asks in its own words", async () => {
     const project = await agentProject((request) => tenCalls(request), { "other/prompt.txt": "Think." });
     const { client, requests } = project;
-    const { trials, runId } = await project.benchmark().then(({ trials, branch }) => ({ trials, ...branch }));
+    const { trials, runId } = await project
+      .benchmark({ detach: true })
+      .then(({ trials, branch }) => ({ trials, ...branch }));
     const at = `${trials[0].branch_id}@8`;
     const notes = [];
     const given = { harness: "other/prompt.txt", blobs: client.blobsFor(runId), note: (text) => notes.push(text) };
