@@ -24,9 +24,9 @@ export async function runsPage(db, few = sized(1000)) {
   const [port, token] = [await freePort(), "a-token-for-the-benchmark"];
   const server = spawn(process.execPath, [CLI, "serve", "--db", db, "--port", port, "--no-worker"], {
     env: { ...process.env, META_HARNESS_TOKEN: token },
-    stdio: ["ignore", "ignore", "pipe"],
+    stdio: ["ignore", "pipe", "inherit"],
   });
-  await once(createInterface(server.stderr), "line");
+  await once(createInterface(server.stdout), "line");
   async function page() {
     const reply = await fetch(`http://127.0.0.1:${port}/runs`, { headers: { authorization: `Bearer ${token}` } });
     if ((await reply.json()).runs.length !== 100) throw new Error("the page is not full");
