@@ -3,7 +3,7 @@ harbor_prefix="$CI_SCRATCH/harbor"
 
 install_harbor() {
   micromamba create -q -y -p "$harbor_prefix" -c conda-forge python=3.12 uv docker-compose &&
-    "$harbor_prefix/bin/uv" pip install -q --python "$harbor_prefix/bin/python" harbor==0.25.0
+    "$harbor_prefix/bin/uv" pip install -q --python "$harbor_prefix/bin/python" harbor==0.26.0
 }
 in_background install_harbor
 

@@ -16,7 +16,8 @@ const inRepository = (path) => resolve(import.meta.dirname, "../..", path);
 describe("the real Harbor", () => {
   test("a search evolves a two-file agent; killed in a trial, it stops that job and repeats no finished one", async (context) => {
     const { env, table } = realHarbor(context);
-    const { folder, cli, json } = project({ env });
+    // Or any other worker on this machine could clear up after the one that is killed.
+    const { folder, cli, json } = project({ env: { ...env, TMPDIR: tempFolder() } });
     cpSync(inRepository("examples/harbor"), folder, { recursive: true });
     copyHarborTask(inRepository("examples/harbor/tasks/newest-log"), join(folder, "tasks/newest-log"));
     const logging = `${table.replace(HARBOR, "./harbor.sh")}python = "${harborPython(context)}"\n`;

@@ -42,8 +42,9 @@ async function checkTask(grading: Grading, solutionsMustPass: boolean): Promise<
   if (succeeded(again)) return;
   const { id, testTimeoutMs } = grading.task;
   const how = again.timedOut ? `runs past ${testTimeoutMs / 1000} s` : `exits ${again.exitCode}`;
+  const putBack = again.putBack.slice(0, 5).join(", ");
   const undone =
-    again.putBack.length > 0 ? ` Put back before the tests ran: ${again.putBack.slice(0, 5).join(", ")}.` : "";
+    putBack && ` Put back before the tests ran: ${putBack}. List a file to mend in expected_files_changed.`;
   throw new InputError(
     "solution_fails",
     `Task ${id}: its test command ${how} even with its own solution, so no trial could pass. Mend the task or leave ` +
