@@ -24,7 +24,7 @@ function cli(...args) {
     encoding: "utf8",
   });
   // The simulator exits 1 when it finds the planted bug.
-  if (status !== 0 && !(args[0] === "sim" && status === 1)) throw new Error(`${args.join(" ")}: ${stderr}`);
+  if (status !== 0 && !(args[0] === "sim" && status === 1)) throw new Error(`${args.join(" ")}: ${stderr}${stdout}`);
   return stdout;
 }
 
@@ -69,7 +69,7 @@ const PICTURES = {
 
   async result() {
     searchTour();
-    const terminal = openTerminal({ cwd: folder, columns: 100, rows: 32 });
+    const terminal = openTerminal({ cwd: folder, columns: 104, rows: 35 });
     try {
       terminal.run("meta-harness --db tour.db tui tour");
       await terminal.shows("What changed");

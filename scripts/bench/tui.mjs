@@ -66,7 +66,7 @@ async function measure(size, columns, rows) {
   try {
     const open = await timed(terminal, () => terminal.run(`meta-harness --db ${size}.db tui load`), "iteration 0");
     await terminal.shows("● running");
-    // A search that matches every trial unfolds them all.
+    // A search that matches every trial lists the first 500.
     terminal.press("/");
     const search = await key("t", /1 of \d{3,}/);
     terminal.press("Enter");

@@ -8,6 +8,8 @@ import { patchBetween } from "../workspace/diff.ts";
 import { count, dollars } from "./figures.ts";
 import type { Standings } from "./standings.ts";
 
+const STEPS_SHOWN = 5;
+
 interface Headline {
   tone: "good" | "bad" | "amber" | "faint";
   title: string;
@@ -19,6 +21,9 @@ export interface Winner {
   start: ScoredCandidate;
   /** The start itself if nothing beat it. */
   winner: ScoredCandidate;
+  /** The last few candidates on the way, the winner last, whose changes its diff holds together. */
+  steps: ScoredCandidate[];
+  earlierSteps: number;
 }
 
 export interface Spending {
@@ -28,7 +33,9 @@ export interface Spending {
 
 export function winnerOf({ candidates, promoted, frontier }: Standings): Winner | undefined {
   const winner = candidates.filter(isScored).find(({ name }) => name === (promoted ?? frontier.best));
-  return winner && { winner, start: ancestorsOf(winner, candidates).filter(isScored).at(-1) ?? winner };
+  if (!winner) return undefined;
+  const [start = winner, ...way] = [winner, ...ancestorsOf(winner, candidates).filter(isScored)].reverse();
+  return { start, winner, steps: way.slice(-STEPS_SHOWN), earlierSteps: Math.max(0, way.length - STEPS_SHOWN) };
 }
 
 function headlineOf({ looks, promoted, branch }: Search, found: Winner | undefined): Headline {

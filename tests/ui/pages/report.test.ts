@@ -94,6 +94,7 @@ test("a mock search's report has every part, and marks its scores as fixtures", 
   expect(await page.locator("svg:has-text('fixture: not a measurement')").count()).toBe(2);
   expect(await page.locator("svg .interval").count()).toBe(3);
   expect(await page.textContent(".verdict")).toContain("No verdict");
+  expect(await page.locator("#winner li").count()).toBe(2);
   expect(await page.locator("#winner pre .good").count()).toBeGreaterThan(0);
 
   expect((await cli("report", "nowhere")).exitCode).toBe(2);
@@ -108,7 +109,7 @@ test("HTML and escape codes from a proposer stay text", async (context) => {
   await bench.search({ mockBench: true, budget: 1, proposer: proposerOf(proposal) });
   const page = await report(context, bench, "search");
 
-  expect(await page.textContent("#winner p")).toContain(`${HOSTILE_HTML}\\u001b[2J`);
+  expect(await page.textContent("#winner ol")).toContain(`${HOSTILE_HTML}\\u001b[2J`);
   expect(await page.textContent("#winner pre")).toContain(`</pre>${HOSTILE_HTML}`);
   expect(await page.locator("img, #planted, script").count()).toBe(0);
 });

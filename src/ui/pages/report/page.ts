@@ -38,7 +38,12 @@ function figures(run: Run, line: Standings, found: Winner | undefined): Markup {
   const unpriced = scores.some(({ cost_usd }) => cost_usd === null);
   const entries = [
     ...(look
-      ? [[units.change(look.difference), `on ${plural(look.tasks, "held-out task")}, against ${look.a.name}`]]
+      ? [
+          [
+            units.change(look.difference),
+            `on ${plural(look.tasks, "held-out task")}${look.a.name === found?.start.name ? "" : `, against ${look.a.name}`}`,
+          ],
+        ]
       : []),
     [ends.map(units.level).join(" → ") || "none yet", "on the search tasks"],
     [count(candidates.length), `candidates${partial > 0 ? `, ${count(partial)} scored in part` : ""}`],
@@ -54,10 +59,11 @@ function patchBlock(patch: string): Markup {
   return html`<pre class="patch">${lines.map((text) => html`<span class="${patchTone(text)}">${text}</span>\n`)}</pre>`;
 }
 
-function winnerSection(line: Standings, { start, winner }: Winner, patch: string): Markup {
+function winnerSection(line: Standings, { start, winner, steps, earlierSteps }: Winner, patch: string): Markup {
   const standing = line.promoted === winner.name ? "promoted" : "the best observed, and not promoted";
   return html`<section id="winner"><h2>What changed</h2>
-    <p><b>${winner.name}</b> <span class="faint">is ${standing}. This is its diff from ${start.name}.</span> ${winner.hypothesis}</p>
+    <p><b>${winner.name}</b> <span class="faint">is ${standing}, ${plural(earlierSteps + steps.length, "step")} from ${start.name}.</span></p>
+    <ol start="${earlierSteps + 1}">${steps.map(({ name, hypothesis }) => html`<li><span class="faint">${name}:</span> ${hypothesis}</li>`)}</ol>
     ${patchBlock(patch)}</section>`;
 }
 

@@ -8,7 +8,7 @@ import { readSpend, shareOfSpend, spendCurve, winnerOf, winnerPatch } from "../.
 import { oneLine } from "../../output.ts";
 import { type Standings, trialsOfCandidate } from "../../standings.ts";
 import { spendChart } from "../chart.ts";
-import { heading, note, patchLines, textLines } from "../format.ts";
+import { heading, note, patchLines } from "../format.ts";
 import type { Session } from "../session.ts";
 import { type Line, span } from "../text.ts";
 import type { PaneContent, View } from "../view.ts";
@@ -33,10 +33,14 @@ async function verdict(reader: Reader, line: Standings): Promise<PaneContent> {
   const lines = await verdictLines(reader, line, line.search);
   const found = winnerOf(line);
   if (!found || found.winner === found.start) return { lines };
-  const { start, winner } = found;
+  const { start, winner, steps, earlierSteps } = found;
+  const reasons = steps.map(({ name, hypothesis }, at) => [
+    span("faint", `${earlierSteps + at + 1}. ${name}: `),
+    oneLine(hypothesis, 400),
+  ]);
   const title = [span("strong", "What changed"), span("faint", ` from ${start.name} to ${winner.name}`)];
   const patch = await winnerPatch(reader, line.search, found);
-  return { lines: [...lines, [], title, ...textLines(winner.hypothesis), ...patchLines(patch)] };
+  return { lines: [...lines, [], title, ...reasons, ...patchLines(patch)] };
 }
 
 const costText = (cost: number | null): string => (cost === null ? "cost unknown" : dollars(cost));
