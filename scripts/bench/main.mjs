@@ -49,6 +49,10 @@ if (!existsSync(join(HERE, "peers/node_modules")))
 const server = chosen.some(([, [, , store]]) => store === "postgres") ? await startPostgres() : undefined;
 const postgres = server && (await query(server.url, "SHOW server_version"))[0].server_version.split(" ")[0];
 
+// The server is a daemon, which would outlive an interrupted run.
+const stopper = new AbortController();
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopper.abort());
+
 async function measure([module, name, store]) {
   const folder = mkdtempSync(join(tmpdir(), "mh-bench-"));
   let db = store === "sqlite" ? join(folder, "state.db") : "none";
@@ -59,7 +63,11 @@ async function measure([module, name, store]) {
   try {
     const env = { NODE_EXTRA_CA_CERTS: undefined, BENCH_SMALL: options.small ? "1" : undefined };
     const command = ["--expose-gc", join(HERE, "case.mjs"), module, name, db];
-    return JSON.parse((await execa(process.execPath, command, { cwd: folder, env })).stdout.split("\n").at(-1));
+    return JSON.parse(
+      (await execa(process.execPath, command, { cwd: folder, env, cancelSignal: stopper.signal })).stdout
+        .split("\n")
+        .at(-1),
+    );
   } finally {
     rmSync(folder, { recursive: true, force: true });
     // Or Postgres would vacuum it during the next case.
@@ -79,6 +87,7 @@ try {
     } catch (error) {
       console.error(`${name} failed: ${error.message}`);
       process.exitCode = 1;
+      if (stopper.signal.aborted) break;
     }
   }
 } finally {
@@ -90,7 +99,7 @@ const machine = `Measured on ${cpus().length} cores (${cpus()[0].model.trim()}) 
 const tables = tablesOf(samples);
 const parts = [machine, samples.lines().join("\n"), ...tables.map(([, table]) => table), targetsTable(samples)];
 console.log(parts.filter(Boolean).join("\n\n"));
-if (options.write) {
+if (options.write && !stopper.signal.aborted) {
   const blocks = options.only === undefined ? [...tables, ["machine", machine]] : tables;
   writeFileSync(PAGE, refreshed(readFileSync(PAGE, "utf8"), blocks));
   console.error(`Wrote to docs/performance.md: ${blocks.map(([name]) => name).join(", ") || "nothing"}.`);

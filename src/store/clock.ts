@@ -20,6 +20,25 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
   });
 }
 
+const comingTurns = new WeakMap<Clock, Promise<void>>();
+
+/**
+ * Resolves on the next turn of the event loop, for all its callers at once. Graphs that go on together run the same
+ * code one after the other, which the processor does faster.
+ */
+export function nextTurn(clock: Clock): Promise<void> {
+  const coming =
+    comingTurns.get(clock) ??
+    new Promise<void>((resolve) =>
+      clock.after(0, () => {
+        comingTurns.delete(clock);
+        resolve();
+      }),
+    );
+  comingTurns.set(clock, coming);
+  return coming;
+}
+
 /** Node fires a longer timer at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 

@@ -6,7 +6,7 @@ import * as graphs from "../work/graphs.mjs";
 import { COUNTER_STEPS, lastTurns, MESSAGES, seconds, THREADS } from "../work/shapes.mjs";
 import { isUrl, openSqlite, storedBytes } from "../work/sizes.mjs";
 
-export async function compile(graph, db, synced) {
+async function compile(graph, db, synced) {
   if (db === "none") return graph.compile();
   const checkpointer = isUrl(db) ? PostgresSaver.fromConnString(db) : new SqliteSaver(openSqlite(db));
   await checkpointer.setup();

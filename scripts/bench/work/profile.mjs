@@ -4,7 +4,11 @@ import { Session } from "node:inspector/promises";
 /** A sample belongs to the innermost frame that one of these names. SQLite's own work shows under its caller. */
 const OWNERS = [
   ["databaseMs", ({ functionName }) => functionName === "(idle)" || functionName === "writev"],
-  ["databaseMs", ({ functionName, url }) => /^(transact|execute)$/.test(functionName) && !url.includes("postgres")],
+  [
+    "databaseMs",
+    ({ functionName, url }) =>
+      /^(transact|transactAll|within|execute)$/.test(functionName) && !url.includes("postgres"),
+  ],
   ["langGraphMs", ({ url }) => /node_modules\/(@langchain|langsmith)\//.test(url)],
   ["oursMs", ({ url }) => /\/dist\/chunks\/|node_modules\/pg/.test(url)],
 ];

@@ -7,7 +7,7 @@ export const sized = (count) => (process.env.BENCH_SMALL ? count / 10 : count);
 export const COUNTER_STEPS = sized(1000);
 export const WORKFLOW_STEPS = sized(2000);
 export const QUEUED = { workflows: sized(200), steps: 10, concurrency: 50 };
-export const THREADS = { count: 32, steps: sized(100) };
+export const THREADS = { count: 32, steps: sized(200) };
 export const MESSAGES = sized(1000);
 export const FORK_AT = sized(900);
 const CHAT = { turns: sized(500), timed: sized(20) };

@@ -12,6 +12,7 @@ import {
 } from "@langchain/langgraph";
 import { Pregel } from "@langchain/langgraph/pregel";
 import { MetaHarnessError } from "../../base/errors.ts";
+import { nextTurn } from "../../store/clock.ts";
 import type { ItemChange } from "../../store/operations/items.ts";
 import { type HostContext, type Running, runningStep } from "../branch-context.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
@@ -81,7 +82,7 @@ class GraphRun {
       commitsInput: !root.builder,
       served: servedRequestOf(branch)?.metadata,
       // A commit takes until the next turn of the event loop to be on its way.
-      whileSaving: () => this.nextTurn(),
+      whileSaving: () => nextTurn(branch.around.ports.clock),
       stopsAt: (namespace, saved) => stopsOf(this.guarded.get(namespace), saved),
       onTaskSaved: (taskId) => this.absorb(taskId),
       onProgress: (next) => this.restartDeadline(next),
@@ -199,7 +200,7 @@ class GraphRun {
       // A graph without I/O would otherwise keep the worker from its other branches and from signals.
       beforeNodes: () => {
         this.steps++;
-        return this.nextTurn();
+        return nextTurn(branch.around.ports.clock);
       },
       beforeCode: async () => {
         await thread.committed();
@@ -207,7 +208,7 @@ class GraphRun {
       },
       beforeTask: async (name) => {
         // The writes of the task before reach the checkpointer a little after its result reaches the caller.
-        await this.nextTurn();
+        await nextTurn(branch.around.ports.clock);
         await thread.barrier();
         if (!graph.builder) this.restartDeadline([name]);
       },
@@ -221,10 +222,6 @@ class GraphRun {
         await thread.committed();
       },
     };
-  }
-
-  private nextTurn(): Promise<void> {
-    return new Promise((resolve) => this.branch.around.ports.clock.after(0, resolve));
   }
 
   /** A store of another kind is durable already. */
