@@ -162,7 +162,12 @@ export class Progress {
   private startOf({ id, kind, name, scope, base_id, predecessor_id }: KnownBranch): Standing {
     if (kind === "successor" && scope !== id) return this.standingOf(this.ledger.branch(predecessor_id as string));
     const base = this.atCheckpoint.get(base_id ?? "");
-    if (base && kind === "fork" && name.startsWith(UPDATED)) return this.updated(base);
+    if (base && kind === "fork" && name.startsWith(UPDATED)) {
+      return { ...this.chosenAgain(base), salt: base.salt + MORE_SALT };
+    }
+    if (base && kind === "fork" && name.startsWith(MODDED) && this.isBuiltinFanOut(base)) {
+      return { ...this.chosenAgain(base), salt: name };
+    }
     if (base && kind !== "successor") return name.startsWith(MODDED) ? { ...base, salt: name } : base;
     // A new turn keeps the files of the one before, and none of its steps.
     return {
@@ -174,15 +179,21 @@ export class Progress {
     };
   }
 
-  /** An update has the edges choose again, so the finished steps of a stage that was under way may run once more. */
-  private updated(base: Standing): Standing {
+  /** A mod has a built-in's edges choose again, unlike a user's graph's, and each `Send` is then a new task. */
+  private isBuiltinFanOut(standing: Standing): boolean {
+    const isUserCode = this.plan.runs.some(({ program, moves }) => moves && program === standing.program);
+    return this.programOf(standing).graph === "send" && !isUserCode;
+  }
+
+  /** Once the edges choose again, as after an update, the finished steps of a stage under way may run once more. */
+  private chosenAgain(base: Standing): Standing {
     const steps = new Map(base.steps);
     const stage = this.programOf(base).stages.findLast((tasks) => tasks.some(({ key }) => steps.has(key)));
     for (const { key } of stage ?? []) {
       const done = steps.get(key);
       if (done) steps.set(key, { ...done, doubtful: true });
     }
-    return { ...base, steps, salt: base.salt + MORE_SALT };
+    return { ...base, steps };
   }
 
   private programOf({ program }: Standing): Program {
