@@ -11,7 +11,7 @@ import { NO_GAIN, type Skills, WORLDS, World } from "./worlds.ts";
 const SEEDS = 40;
 const BUDGETS = [1_000, 2_000];
 /** How many of the 100 tasks GEPA validates on. It trains on the rest. */
-const SPLITS = [5, 10, 20, 30, 50];
+const SPLITS = [10, 20, 30, 50];
 const RACES = 1_000;
 const NULL_SEARCHES = 1_000;
 
