@@ -1,11 +1,11 @@
-"""Downloads SmolLM2-135M-Instruct and writes it as a GGUF file for llama.cpp, without PyTorch.
+"""Downloads SmolLM2-Instruct and writes it as a GGUF file for llama.cpp, without PyTorch.
 
     pip install huggingface_hub gguf safetensors numpy
-    python scripts/real-model-gguf.py smol.gguf
+    python scripts/real-model-gguf.py smol.gguf [--size 360M] [--float32]
 """
 
+import argparse
 import json
-import sys
 from pathlib import Path
 
 import gguf
@@ -13,14 +13,19 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors import deserialize
 
-folder = Path(
-    snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "model.safetensors"])
-)
+parser = argparse.ArgumentParser()
+parser.add_argument("output")
+parser.add_argument("--size", choices=["135M", "360M", "1.7B"], default="135M")
+parser.add_argument("--float32", action="store_true", help="keep full weights, in place of 8 bits")
+options = parser.parse_args()
+
+model = f"HuggingFaceTB/SmolLM2-{options.size}-Instruct"
+folder = Path(snapshot_download(model, allow_patterns=["*.json", "model.safetensors"]))
 config = json.loads((folder / "config.json").read_text())
 tokenizer = json.loads((folder / "tokenizer.json").read_text())
 heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
 
-writer = gguf.GGUFWriter(sys.argv[1], "llama")
+writer = gguf.GGUFWriter(options.output, "llama")
 writer.add_context_length(config["max_position_embeddings"])
 writer.add_embedding_length(config["hidden_size"])
 writer.add_block_count(config["num_hidden_layers"])
@@ -48,7 +53,8 @@ for name, tensor in deserialize((folder / "model.safetensors").read_bytes()):
     if count := heads.get(name.split(".")[-2]):
         # llama.cpp rotates neighbouring rows, where Transformers rotates the two halves of a head.
         values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-    kind = gguf.GGMLQuantizationType.Q8_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32
+    quantized = values.ndim == 2 and not options.float32
+    kind = gguf.GGMLQuantizationType.Q8_0 if quantized else gguf.GGMLQuantizationType.F32
     writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(values, kind), raw_dtype=kind)
 
 writer.write_header_to_file()

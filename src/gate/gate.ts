@@ -52,12 +52,13 @@ const CANCELLED = "The gate's trials were cancelled, so it has no verdict. The l
 
 export const sideOf = (name: string, trials: readonly Trial[]): Side => ({
   name,
-  outcomes: trials.map(({ task, reward, status, crashed, tokens }) => ({
+  outcomes: trials.map(({ task, reward, status, crashed, tokens, cost_usd }) => ({
     task,
     reward,
     passed: status === "passed",
     crashed,
-    tokens: tokens || null,
+    // An outside evaluator may report nothing. A program that skips the model on a row is known to have spent nothing.
+    tokens: tokens || (cost_usd === 0 ? 0 : null),
   })),
   fixture: trials.some(({ fixture }) => fixture),
 });

@@ -44,7 +44,9 @@ test("one Python file, a CSV beside it and one command give a verdict, and no ca
 
   expect(exitCode, stderr).toBe(0);
   expect(stderr).toContain("Left out of the harness: tickets.csv.");
-  expect(stdout).toMatch(/capitals +baseline +100.0%.*promote: capitals is better/s);
+  expect(stdout).toMatch(
+    /capitals +baseline +100.0%.*promote: capitals is better.*capitals: 100% over 6 trials, 0 tokens each/s,
+  );
   const told = JSON.stringify(requests.map(({ body }) => body));
   expect(WORDS.filter((word) => new RegExp(`\\b${word.toUpperCase()}\\b`).test(told))).toHaveLength(WORDS.length / 2);
 });
