@@ -62,11 +62,11 @@ function start(...args) {
   return children.at(-1);
 }
 
-/** Milliseconds of CPU that a process and its live children have used. */
+/** Milliseconds of CPU that a process and its children, live or ended, have used. */
 function cpuMs(pid) {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11).map(Number);
+  const ticks = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 15).map(Number);
   const below = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
-  return 10 * (user + system) + below.reduce((sum, child) => sum + cpuMs(child), 0);
+  return 10 * ticks.reduce((sum, part) => sum + part) + below.reduce((sum, child) => sum + cpuMs(child), 0);
 }
 
 /** All threads write at once: none begins until each has a worker and a reader. */

@@ -128,6 +128,8 @@ function holdInside(task: PregelTask, before: () => Promise<void>): boolean {
   const { first } = task.proc;
   // The wait must not count towards a time-out.
   if (!first?.func || first.trace !== false || task.timeout !== undefined) return false;
+  // Only LangGraph's own wrapper of a function is copied. Another class may have private fields, which a copy lacks.
+  if (!Object.hasOwn(Object.getPrototypeOf(first), "_tracedInvoke")) return false;
   const func = (input: unknown, config: unknown): unknown => before().then(() => first.func?.(input, config));
   task.proc = copyWith(task.proc, { first: copyWith(first, { func }) });
   return true;
