@@ -70,7 +70,7 @@ export function candidateTable(line: Standings): Markup {
   }
   const filled = rows.map((row) => header.map((_, column) => row[column]));
   const [only] = conditions.size === 1 ? conditions : [];
-  return html`${htmlTable(header, filled)}<p class="faint">${only && `Run on ${only}. `}Intervals are 95%, with the task as the unit.
+  return html`${htmlTable(header, filled, "whole")}<p class="faint">${only && `Run on ${only}. `}Intervals are 95%, with the task as the unit.
     ${line.search && "They take no account of picking the best of many. A change is against the parent, on the tasks that both met. "}
     ${scores.some(({ partial }) => partial) && "A figure in brackets is of only some tasks, and does not compare with a whole one."}</p>`;
 }
