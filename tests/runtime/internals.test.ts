@@ -1,7 +1,7 @@
 // Runs plain LangGraph against src/runtime/graph/internals.ts. A failure here means that an upgrade of LangGraph has
 // changed something private that the runtime relies on.
 import { readFileSync } from "node:fs";
-import { RunnableLambda } from "@langchain/core/runnables";
+import { Runnable, RunnableLambda } from "@langchain/core/runnables";
 import {
   Annotation,
   entrypoint,
@@ -123,10 +123,24 @@ test("the watcher sees each loop, and its hooks hold nodes, tasks and callers ba
   ]);
 });
 
+/** Shaped as the nodes of LangChain's `createAgent` are. */
+class PrivateNode extends Runnable {
+  trace = false;
+  #run;
+  constructor(public func) {
+    super();
+    this.#run = func;
+  }
+  async invoke() {
+    return this.#run();
+  }
+}
+
 test.for([
   ["a plain function waits inside its task", {}, true],
   ["a node with a time-out waits before it", { node: { timeout: 60_000 } }, false],
   ["a node waits before it if a callback listens", { config: { callbacks: [{ handleChainStart() {} }] } }, false],
+  ["a node with private fields waits before it", { wrap: (run) => new PrivateNode(run) }, false],
   ["a runnable waits before it", { wrap: RunnableLambda.from }, false],
 ])("%s", async ([, { node, config, wrap = (run) => run }, isInside]) => {
   const seen = [];
