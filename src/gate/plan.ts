@@ -66,6 +66,6 @@ export function describePlan(plan: GatePlan): string {
   return (
     `Gate: ${size}, ${plural(plan.looks, "look")} at alpha ${shortNumber(plan.alpha / plan.looks)}: ` +
     `${stagesOf(plan).length > 1 ? "up to " : ""}${plannedTrials(plan)} trials. The smallest gain that it would promote four times in five is about ` +
-    `${Math.round(plan.detectable_gain * 100)} points.`
+    `${Math.round(plan.detectable_gain * 100)} points, if trials pass or fail.`
   );
 }

@@ -31,8 +31,8 @@ async function removeOwner(folder: string, owner: string): Promise<void> {
     const leader = name.replace(/^group-/, "");
     if (leader === name) continue;
     // It had its SIGTERM when its owner died. A leader that only wraps the program ends at that, before the program has.
-    const tree = processState(leader) === "alive" ? { leader: pidOf(leader), startedAt: 0 } : marked;
-    groups.push(awaitTree(tree, Number(detail)).then(() => (tree === marked ? undefined : killTree(tree))));
+    const led = processState(leader) === "alive" ? { leader: pidOf(leader), startedAt: 0 } : undefined;
+    groups.push(awaitTree({ ...marked, ...led }, Number(detail)).then(() => led && killTree(led)));
   }
   await Promise.all(groups);
   await killTree(marked);

@@ -66,10 +66,11 @@ test("a dead process's program gets SIGTERM at once and is then killed; a stoppe
 test("a program from which paths are hidden also gets to clean up, though the next worker has started", async (context) => {
   needs(context, hasProgram("bwrap"), "bubblewrap");
   const cwd = tempFolder();
-  privateScratchRoot();
+  const root = privateScratchRoot();
   const { sleep, sleepers } = uniqueSleep();
   const dying = owner(`trap 'sleep 0.5; touch cleaned' TERM; ${sleep} & wait`, cwd, { hide: [], graceMs: 60_000 });
-  await eventually(() => sleepers() === 1);
+  const records = join(root, identityOf(dying.pid), RECORDS);
+  await eventually(() => sleepers() === 1 && existsSync(records) && readdirSync(records).length > 0);
 
   dying.kill("SIGKILL");
   await dying;
