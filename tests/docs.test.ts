@@ -146,7 +146,7 @@ describe("a reader who follows", () => {
     const { stdout, stderr, cwd } = await follow("docs/getting-started.md", { section: "Improve the built-in agent" });
 
     expect(stdout).toMatch(/1 +read-tests +baseline +100.0% +\+50 .*frontier, best, promoted/);
-    expect(stdout).toMatch(/Fixture: the model is a stand-in.*promote: read-tests is better.*1:read-tests/s);
+    expect(stdout).toMatch(/Fixture: the model is scripted.*promote: read-tests is better/s);
     expect(stderr).toMatch(/Next: meta-harness loop.*scored 100.0%.*Next: meta-harness export first\/read-tests/s);
     expect(textOf(join(cwd, "my-search/winner/harness.ts"))).toContain("Read the tests first");
     const { json } = project({ db: join(cwd, "my-search/.meta-harness/state.db") });

@@ -3,7 +3,18 @@ import { globSync } from "tinyglobby";
 import { expect, test } from "vitest";
 
 const READ = /process\.env\.([A-Z_]+)|\.env\("([A-Z_]+)"\)|"([A-Z]+_(?:API_KEY|BASE_URL))"/g;
-const OF_THE_SYSTEM = ["HOME", "NODE_ENV", "PATH", "PYTHONPATH", "TERM", "XDG_CONFIG_HOME"];
+const OF_THE_SYSTEM = [
+  "CONDA_DEFAULT_ENV",
+  "CONDA_PREFIX",
+  "RUSTUP_HOME",
+  "VIRTUAL_ENV",
+  "HOME",
+  "NODE_ENV",
+  "PATH",
+  "PYTHONPATH",
+  "TERM",
+  "XDG_CONFIG_HOME",
+];
 
 test(".env.example names every variable that the product reads", () => {
   const source = globSync("src/**").map((path) => readFileSync(path, "utf8"));

@@ -18,7 +18,7 @@ read -r level < "\${path%%'"'*}/level"; echo "$level $task" >> $CONTROL/log
 while [ -e $CONTROL/hold ] && [ $(grep -c "^$level " $CONTROL/log) -gt 10 ] && [ $level != 15 ]; do
   sleep 0.05
 done
-[ -e $CONTROL/down ] && [ $level != 15 ] && exit 1
+[ -e $CONTROL/down ] && grep -qv "^15 " $CONTROL/log && exit 1
 echo "{\\"score\\":$((task < level))}"`,
   "propose.sh": `set -- ${levels.join(" ")}; shift $((META_HARNESS_ITERATION - 1)); echo $1 > level
 echo "{\\"candidates\\":[{\\"name\\":\\"at-$1\\",\\"path\\":\\"level\\",\\"hypothesis\\":\\"Another.\\"}]}" > pending_eval.json`,
