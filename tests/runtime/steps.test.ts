@@ -1,11 +1,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { currentBranch, hostBranch } from "../../src/runtime/branch-context.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
 import { buildTree, readTreeFiles } from "../../src/workspace/tree.ts";
 import { STORES } from "../support/databases.ts";
-import { clientFor, forever, gate, runtime } from "../support/runtime.ts";
+import { clientFor, forever, gate, realRandom, runtime } from "../support/runtime.ts";
 
 describe.each(STORES)("step workflows on %s", (store) => {
   test("I1: a committed step is not run again, and a repeated name is numbered", async (context) => {
@@ -26,6 +26,17 @@ describe.each(STORES)("step workflows on %s", (store) => {
       input: { topic: "tides" },
       steps: { draft: 1, "draft#2": 2, approve: "yes" },
     });
+  });
+
+  test("runs and forks that were given no name get one each, however alike their ids", async (context) => {
+    let made = 0;
+    const ids = vi.spyOn(realRandom, "id").mockImplementation(() => String(++made).padStart(16, "0"));
+    onTestFinished(() => ids.mockRestore());
+    const job = defineWorkflow((_, ctx) => ctx.step("draft", () => 1));
+    const { run, client } = await runtime(context, store, { job });
+    const [first, second] = [await run("job"), await run("job")];
+    const forks = await client.fork(first.headCheckpointId, { count: 2 });
+    expect(new Set([first, second, ...forks].map(({ name }) => name)).size).toBe(4);
   });
 
   test("a question answered with false gets false, and an answer that races it is refused", async (context) => {

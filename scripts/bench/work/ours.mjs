@@ -19,6 +19,7 @@ import { storedBytes, timeForks } from "./sizes.mjs";
 
 const file = (name) => fileURLToPath(new URL(name, import.meta.url));
 const STEPS = file("steps.mjs");
+const UNLIMITED = { config: { recursionLimit: 1e6 } };
 
 async function complete(client, target, input, options) {
   const branch = await client.invoke(target, input, options);
@@ -72,7 +73,7 @@ export async function transcript(db, limit = MESSAGES) {
   await complete(client, target, { n: 0, limit: 1 });
   let branch;
   const took = await seconds(async () => {
-    branch = await complete(client, target, { n: 0, limit });
+    branch = await complete(client, target, { n: 0, limit }, UNLIMITED);
   });
   const bytes = await storedBytes(db);
   if (limit !== MESSAGES) return { seconds: took, megabytes: bytes / 1e6 };
@@ -86,7 +87,7 @@ async function profiled(db, graph, warmSteps, limit) {
   const client = connect({ db });
   const target = `${file("graphs.mjs")}:${graph}`;
   await complete(client, target, { n: 0, limit: warmSteps });
-  return profile(() => complete(client, target, { n: 0, limit }));
+  return profile(() => complete(client, target, { n: 0, limit }, UNLIMITED));
 }
 
 export const counterProfile = (db) => profiled(db, "counter", 200, COUNTER_STEPS);

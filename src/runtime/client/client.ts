@@ -54,6 +54,7 @@ import { StoreReader } from "./reader.ts";
 export const MAX_FORKS = 1_000;
 const PATIENCE: Patience = { forMs: 60_000 };
 
+/** With the whole id: six digits of it would clash after a few thousand runs. */
 const defaultName = (workflow: string, runId: string): string =>
   `${
     workflow
@@ -61,7 +62,7 @@ const defaultName = (workflow: string, runId: string): string =>
       .replace(/\W+/g, "-")
       .replace(/^-/, "")
       .slice(0, 40) || "run"
-  }-${runId.slice(0, 6)}`;
+  }-${runId}`;
 
 /** Only LangGraph's hashes can be shortened: a late answer to `approve` must not go to `approve#2`. */
 const fits = (requestId: string, given: string | undefined): boolean =>
@@ -168,7 +169,7 @@ export class Client extends StoreReader implements Control {
       const numbered = count > 1 ? `${name}-${index + 1}` : name;
       const origin = { parent_id: parent.id, parent_checkpoint_id: source.id, base: source };
       return {
-        branch: { ...definition, ...origin, id, kind: "fork", name: (name && numbered) ?? `fork-${id.slice(0, 6)}` },
+        branch: { ...definition, ...origin, id, kind: "fork", name: (name && numbered) ?? `fork-${id}` },
         changes: changes && { ...changes, id: this.ports.random.id() },
       };
     });
