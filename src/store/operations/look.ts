@@ -37,19 +37,22 @@ const toRun = (row: RunRow): Run => ({
   createdAt: row.created_at,
 });
 
-const TIP = "JOIN branches b ON b.position = (SELECT max(position) FROM branches WHERE line_id = r.main_line)";
+/** A column of the run's newest main branch. For a join, Postgres would read every branch. */
+const ofTip = (column: string): string =>
+  `(SELECT ${column} FROM branches WHERE line_id = r.main_line ORDER BY position DESC LIMIT 1)`;
 
 /** Whether `text` holds each of a list of words. Both stores have `replace`, and it has no wildcards to escape. */
 export const hasWords = (text: string): string =>
   `NOT EXISTS (SELECT 1 FROM json_each(?), (SELECT lower(${text}) AS line) t WHERE replace(line, lower(value), '') = line)`;
 
-const HAS_WORDS = hasWords("r.name || ' ' || r.id || ' ' || b.status || ' ' || r.workflow");
+const HAS_WORDS = hasWords(`r.name || ' ' || r.id || ' ' || ${ofTip("status")} || ' ' || r.workflow`);
 
 /** `runs` is a query that gives rows of that table. */
 function* readRuns(runs: string, ...values: unknown[]): Tx<Run[]> {
-  const columns = "r.*, b.id AS branch_id, b.status, (SELECT max(seq) FROM events WHERE run_id = r.id) AS last_seq";
+  const columns = `r.*, ${ofTip("id")} AS branch_id, ${ofTip("status")} AS status,
+    (SELECT max(seq) FROM events WHERE run_id = r.id) AS last_seq`;
   const rows = yield {
-    text: `SELECT ${columns} FROM (${runs}) r ${TIP} ORDER BY r.position DESC`,
+    text: `SELECT ${columns} FROM (${runs}) r ORDER BY r.position DESC`,
     values,
     reads: true,
   };
@@ -61,16 +64,16 @@ export interface RunQuery extends Page {
   words?: readonly string[];
 }
 
-/** The page is cut before anything is joined to it, so that its cost does not grow with the number of runs. */
+/** The page is cut before anything is looked up for it, so that its cost does not grow with the number of runs. */
 export function* listRuns({ limit = UNBOUNDED, offset = 0, words = [] }: RunQuery, onlyId?: string): Tx<Run[]> {
   if (onlyId !== undefined) return yield* readRuns("SELECT * FROM runs WHERE id = ?", onlyId);
   const page = "ORDER BY r.position DESC LIMIT ? OFFSET ?";
   if (words.length === 0) return yield* readRuns(`SELECT * FROM runs r ${page}`, limit, offset);
-  return yield* readRuns(`SELECT r.* FROM runs r ${TIP} WHERE ${HAS_WORDS} ${page}`, list(words), limit, offset);
+  return yield* readRuns(`SELECT * FROM runs r WHERE ${HAS_WORDS} ${page}`, list(words), limit, offset);
 }
 
 export function* countRuns(words: readonly string[]): Tx<number> {
-  const [text, values] = words.length === 0 ? ["", []] : [`${TIP} WHERE ${HAS_WORDS}`, [list(words)]];
+  const [text, values] = words.length === 0 ? ["", []] : [`WHERE ${HAS_WORDS}`, [list(words)]];
   const [row] = yield { text: `SELECT count(*) AS total FROM runs r ${text}`, values, reads: true };
   return row?.total as number;
 }
