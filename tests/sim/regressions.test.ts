@@ -5,6 +5,7 @@ import { prune } from "../../src/runtime/client/prune.ts";
 import { defineWorkflow } from "../../src/runtime/workflow.ts";
 import { queueTurn } from "../../src/sim/world/threads.ts";
 import { cancel } from "../../src/store/operations/control.ts";
+import { branchRow } from "../../src/store/operations/rows.ts";
 import { Unavailable } from "../../src/store/store.ts";
 import { STORES } from "../support/databases.ts";
 import { realRandom, runtime } from "../support/runtime.ts";
@@ -59,6 +60,42 @@ test.for(STORES)("a rollback forgets a served turn that `resume` began, on %s", 
 
   expect(resumed.headCheckpointId).not.toBe(failed.headCheckpointId);
   expect(next.headCheckpointId).toBe(failed.headCheckpointId);
+});
+
+/** Runs `meanwhile` just before the client's first write. */
+function beforeWrite({ store: { database } }, meanwhile) {
+  const attempt = database.attempt.bind(database);
+  database.attempt = async (call) => {
+    if (call.mode === "write") {
+      database.attempt = attempt;
+      await meanwhile();
+    }
+    return attempt(call);
+  };
+}
+
+test.for(STORES)("a resume with changes is refused if another got there first, on %s", async (store, context) => {
+  const job = defineWorkflow(async (_, ctx) => {
+    await ctx.step("text", () => "first");
+    throw new Error("It fails.");
+  });
+  const { client, run } = await runtime(context, store, { job });
+  const { branchId, runId } = await run("job");
+  beforeWrite(client, () => client.resume(branchId));
+
+  await expect(client.resume(branchId, { mods: { "steps.text": "other" } })).rejects.toThrow("nothing was changed");
+
+  expect((await client.branches(runId)).map(({ status }) => status)).toEqual(["failed", "created"]);
+});
+
+test.for(STORES)("a move to new code is refused if the branch has ended meanwhile, on %s", async (store, context) => {
+  const { client } = await runtime(context, store, {}, { audited: false });
+  const codeAt = (code) => ({ code: code.repeat(64), export: "default", file: "job.ts" });
+  const { branchId } = await client.start({ workflow: codeAt("a"), input: null });
+  const seen = await client.store.read(branchRow, branchId);
+  await client.cancel(branchId);
+
+  await expect(client.move(seen, codeAt("b"))).rejects.toMatchObject({ code: "still_running" });
 });
 
 const REQUESTS = {

@@ -197,8 +197,11 @@ export class Client extends StoreReader implements Control {
   }
 
   /** Puts the live branches of a line on new code, which must be in the run's blobs. It wakes none of them. */
-  async move({ run_id, line_id }: BranchRow, workflow: CodeRef): Promise<void> {
-    const moves = (await this.store.read(liveInLine, line_id)).map((seen) => ({ seen, code: codeFor(seen, workflow) }));
+  async move(branch: BranchRow, workflow: CodeRef): Promise<void> {
+    const { run_id } = branch;
+    // The branch stays as the caller saw it, so that the move is refused if it has gone on or ended since.
+    const others = (await this.store.read(liveInLine, branch.line_id)).filter(({ id }) => id !== branch.id);
+    const moves = [branch, ...others].map((seen) => ({ seen, code: codeFor(seen, workflow) }));
     await this.save(run_id, this.additionsTo(run_id), (rows) => this.store.write(moveToCode, run_id, moves, rows));
   }
 

@@ -75,7 +75,14 @@ export function* resume({ branch: seen, successorId, cap, restart, code, blobs }
     for (const waiting of (yield* heldUpBy(branch.id)).blockers) yield* endPause(run, waiting, successorId);
     return branch.id;
   }
-  if (branch.successor_id !== null) return branch.successor_id;
+  if (branch.successor_id !== null) {
+    // Someone else's successor has neither the code nor the changes that were asked for.
+    if (branch.successor_id === successorId || !(restart || code)) return branch.successor_id;
+    throw new InputError(
+      "still_running",
+      `Branch ${branch.id} went on as ${branch.successor_id} just now, so nothing was changed. Resume that one instead.`,
+    );
+  }
   if (restart || code) yield* writeBlobs(run.id, blobs);
   if (restart) {
     yield* createBranch(run, { ...successorOf(branch, successorId), ...code, base: restart.base }, restart.changes);
@@ -165,7 +172,7 @@ export function* moveToCode(
     if (branch.status === "running" || isEnded(branch.status) || branch.head_id !== seen.head_id) {
       throw new InputError(
         "still_running",
-        `Branch ${branch.id} is at work. Move it to new code once it waits or has failed.`,
+        `Branch ${branch.id} is at work, or was just now. Move it to new code once it waits or has failed.`,
       );
     }
     yield sql`UPDATE branches SET workflow = ${code.workflow}, needs = ${code.needs}, spec = ${code.spec} WHERE id = ${branch.id}`;
