@@ -45,6 +45,9 @@ export class Turns {
     const begun = this.othersIn(branch).find(({ fence }) => fence > 0);
     if (begun) violate(`runs while ${begun.label}, of the same thread, is ${begun.status}`);
     const base = this.rolledBack.size > 0 && this.ledger.checkpoints.find(({ id }) => id === branch.base_id);
-    if (base && this.rolledBack.has(base.branch_id)) violate("starts from a turn that was rolled back");
+    if (!base || !this.rolledBack.has(base.branch_id)) return;
+    // A fork may be made from any checkpoint, and its resume then starts there too.
+    if (this.ledger.branch(base.branch_id).line_id === branch.line_id)
+      violate("starts from a turn that was rolled back");
   }
 }
