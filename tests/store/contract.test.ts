@@ -8,6 +8,8 @@ import { toBlobRow } from "../../src/store/operations/blobs.ts";
 import { claim, findWork, listRunning, reconcile } from "../../src/store/operations/claim.ts";
 import { commit, StaleFenceError, standingAfter } from "../../src/store/operations/commit.ts";
 import { itemChange } from "../../src/store/operations/items.ts";
+import { branchRow } from "../../src/store/operations/rows.ts";
+import { loadBranch } from "../../src/store/operations/state.ts";
 import { heartbeat } from "../../src/store/operations/workers.ts";
 import { STORES } from "../support/databases.ts";
 import { realRandom, runtime } from "../support/runtime.ts";
@@ -66,6 +68,21 @@ describe.each(STORES)("store contract: %s", (storeName) => {
       [branchId, first.entries[0].id, 0],
       [branchId, second.entries[0].id, 1],
     ]);
+  });
+
+  test("I1: an owner that was replaced cannot load a branch whose saved results have moved on", async (context) => {
+    const { start, take, store } = await open(context, storeName);
+    const { branchId } = await start("job");
+    const [first] = await take("a", { leaseMs: 0 });
+    await store.write(commit, first, { id: "1:1", entries: [checkpoint()], pendingEdits: '[[["task"],[1]]]' });
+    await take("b", { leaseMs: 0 });
+    const claimed = await store.read(branchRow, branchId);
+    expect((await store.read(loadBranch, claimed, false, false)).state.tree).toEqual({ task: 1 });
+
+    const [current] = await take("c");
+    await store.write(commit, current, { id: "3:1", entries: [checkpoint()], absorbs: true });
+
+    await expect(store.read(loadBranch, claimed, false, false)).rejects.toThrow(StaleFenceError);
   });
 
   test("I5: a reclaimed branch refuses every kind of write from its old owner", async (context) => {

@@ -192,7 +192,7 @@ export const BUGS: Record<string, Bug> = {
   "task-results-lost": {
     invariant: "I1",
     needs: (plan) => hasForm(plan, "functional"),
-    plant: replacingSql(loadBranch, "FROM pending_edits WHERE", "$& FALSE AND"),
+    plant: replacingSql(loadBranch, "JOIN pending_edits p ON", "$& FALSE AND"),
   },
   "no-requeue": {
     invariant: "I2",

@@ -6,6 +6,7 @@ import { readValues, unpackAll } from "../values/pack.ts";
 import { applyEdits, type Edit } from "../values/patch.ts";
 import { damaged, parseSealed } from "../values/seal.ts";
 import type { Chain, LoadedState } from "../values/state-tree.ts";
+import { StaleFenceError } from "./commit.ts";
 import { type BranchRow, unlessPruned } from "./rows.ts";
 
 interface Link extends Chain {
@@ -81,19 +82,24 @@ export interface Resumption {
   answers: Map<string, unknown>;
 }
 
+/** Unlike checkpoints, these are removed by a later owner, so they fit the claim's head only while its lease stands. */
+function* pendingEditsOf({ id, run_id, fence }: BranchRow): Tx<string[]> {
+  const rows = yield* all<{ edits: string | null }>`
+    SELECT p.edits FROM branches b LEFT JOIN pending_edits p ON p.branch_id = b.id
+    WHERE b.id = ${id} AND b.fence = ${fence} AND b.status = 'running' ORDER BY p.position`;
+  if (rows.length === 0) throw new StaleFenceError({ runId: run_id, branchId: id, fence });
+  return rows.flatMap(({ edits }) => edits ?? []);
+}
+
 /** All that a worker needs to carry on with a branch that it has claimed. `hasHead` says that it has the state at the head. */
 export function* loadBranch(branch: BranchRow, fromInput: boolean, hasHead: boolean): Tx<Resumption> {
   const isNew = branch.fence === 1 && branch.kind !== "successor";
-  const pending =
-    isNew || fromInput
-      ? []
-      : yield* all<{ edits: string }>`SELECT edits FROM pending_edits WHERE branch_id = ${branch.id} ORDER BY position`;
+  const edits = isNew || fromInput ? [] : yield* pendingEditsOf(branch);
   const answers = isNew
     ? []
     : yield* all<{ request_id: string; value: string }>`
       SELECT request_id, value FROM answers WHERE scope = ${branch.scope} ORDER BY request_id`;
   const [input, ...values] = yield* readValues(branch.run_id, [branch.input, ...answers.map((row) => row.value)]);
-  const edits = pending.map((row) => row.edits);
   return {
     input,
     state:
