@@ -1,7 +1,7 @@
 // What a served app does beyond the replies that LangGraph's own server gives.
 import { once } from "node:events";
 import { Agent, request } from "node:http";
-import { StreamController } from "@langchain/langgraph-sdk/stream";
+import { channelProjection, StreamController } from "@langchain/langgraph-sdk/stream";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { Threads } from "../../src/api/served/threads.ts";
 import { MEMORY_NAMESPACE } from "../../src/search/memory.ts";
@@ -143,11 +143,16 @@ test("the controller behind the framework packages' useStream chats, edits, relo
   async function open(assistantId, threadId = null) {
     const controller = new StreamController({ client, assistantId, threadId });
     onTestFinished(() => controller.dispose());
+    const { store } = controller.registry.acquire(channelProjection(["lifecycle"], [], { replay: false }));
     await controller.hydrationPromise;
+    // The SDK reads a thread over two connections, and takes an ending that the slower one brings after an answer for the
+    // ending of that answer's run. This is the connection that `isLoading` does not wait for.
+    const hasEnded = (turns) =>
+      eventually(() => store.getSnapshot().filter(({ params }) => params.data.event !== "running").length >= turns);
     const now = () => controller.rootStore.getSnapshot();
     const shows = (...texts) =>
       expect.poll(() => now().messages.map(({ text }) => text), { timeout: 60_000 }).toEqual(texts);
-    return { controller, now, shows };
+    return { controller, now, shows, hasEnded };
   }
   const say = (content) => ({ messages: [{ type: "human", content }] });
   const chat = await open("chat");
@@ -165,8 +170,10 @@ test("the controller behind the framework packages' useStream chats, edits, relo
   await first.controller.submit({});
   const asked = await open("approve", first.now().threadId);
   for (const ask of [1, 2]) {
-    await eventually(() => asked.now().interrupt?.value.ask === ask && !asked.now().isLoading);
-    await eventually(() => asked.controller.getThread().interrupts.at(-1)?.payload.ask === ask);
+    for (const page of [first, asked]) {
+      await page.hasEnded(ask);
+      await eventually(() => page.now().interrupt?.value.ask === ask && !page.now().isLoading);
+    }
     await asked.controller.respond(`yes ${ask}`);
   }
   await eventually(() => asked.now().values.log.at(-1) === "send" && first.now().interrupts.length === 0);
