@@ -39,7 +39,8 @@ export async function benchmarkRequest(
     if (await evaluator.hasSolution(blobs, task)) continue;
     throw new InputError("no_solution", `Task ${task.id} has no solution, which --agent oracle needs.`);
   }
-  if (harness !== null && !spec.detach) await evaluator.checkReady?.(settings, { harness, tasks }, context);
+  if (harness !== null && !spec.detach)
+    await evaluator.checkReady?.(settings, { harness, tasks, asksModel: true }, context);
 
   const input: BenchmarkInput = {
     settings,
@@ -47,6 +48,7 @@ export async function benchmarkRequest(
     harness,
     agent: agent ?? "harness",
     parent,
+    unchecked: spec.detach,
   };
   return { draft, workflow: BENCHMARK.builtin, input, runName, fresh, ...runLimits(spec) };
 }

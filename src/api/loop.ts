@@ -22,7 +22,13 @@ import { storedSettings } from "../search/read.ts";
 import { storeHarness } from "../search/resolve-harness.ts";
 import { startingCandidate } from "../search/route.ts";
 import { reusedScore } from "../search/score.ts";
-import { type ProposerSettings, SEARCH_WORKFLOW, type SearchSettings, type SearchState } from "../search/state.ts";
+import {
+  allTasks,
+  type ProposerSettings,
+  SEARCH_WORKFLOW,
+  type SearchSettings,
+  type SearchState,
+} from "../search/state.ts";
 import { LOOP_FIELDS, type LoopSpec, MAX_BUDGET, type SearchSpec, STEERING_FIELDS } from "./loop-spec.ts";
 import { parseSpec } from "./parse-spec.ts";
 import { isUntrustedHarness } from "./untrusted-harness.ts";
@@ -93,6 +99,7 @@ export async function initialSearch(
     skipSmoke,
     runsFolder,
     unconfined: spec.sandbox === "subprocess",
+    unchecked: spec.detach && fixture === null,
   };
   const state: SearchState = {
     iteration: 0,
@@ -133,7 +140,7 @@ export async function requestOf(
   surroundings: Surroundings,
 ): Promise<StartRequest> {
   const { draft, settings, state } = prepared;
-  const { evaluation, tasks, holdout } = settings;
+  const { evaluation, tasks } = settings;
   const whole = tasks.length * state.trials;
   const left = (state.max_trials ?? Number.POSITIVE_INFINITY) - (state.pending.length === 0 ? whole : 0);
   if (left < whole) {
@@ -146,7 +153,7 @@ export async function requestOf(
   if (!spec.detach && !settings.fixture) {
     await evaluatorOf(evaluation).checkReady?.(
       evaluation,
-      { harness: state.harness, tasks: [...tasks, ...(holdout?.tasks ?? [])] },
+      { harness: state.harness, tasks: allTasks(settings), asksModel: true },
       { ...surroundings, blobs: draft.blobs },
     );
   }

@@ -10,6 +10,7 @@ import type { Trial } from "../traces/result.ts";
 import { controlIsScored } from "./control.ts";
 import { FEWEST_TASKS_A_MOVE, type Move, nextMove } from "./racing.ts";
 import { type Collected, collectedOf, lastAttempts, type Retry, trialsOf, upgraded } from "./read.ts";
+import { checkOnWorker } from "./ready.ts";
 import { scoreOf } from "./score.ts";
 import { type BenchmarkInput, DEFAULT_CONCURRENCY, type StoredBenchmark, setupOf } from "./settings.ts";
 import { collectTrials, spawnTrial } from "./spawn.ts";
@@ -158,7 +159,9 @@ async function raceOn(input: BenchmarkInput, collected: readonly Collected[]): P
 }
 
 export const benchmark = defineWorkflow(async (input: BenchmarkInput, context): Promise<StoredBenchmark> => {
-  const { settings, tasks, parent } = input;
+  const { settings, tasks, parent, harness } = input;
+  if (input.unchecked && harness !== null)
+    await context.step("check", async () => checkOnWorker(settings, harness, await unpaged(hostBranch().blobs, tasks)));
   const forkable = "pages" in tasks ? [tasks.first] : tasks;
   const reuses = parent !== undefined && settings.prefixReuse && forkable.some((task) => isForkable(settings, task));
   const parents = new Map(reuses ? await context.step("parent", () => parentTrials(parent)) : []);

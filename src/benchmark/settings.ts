@@ -38,6 +38,8 @@ export interface BenchmarkInput {
   race?: Omit<Race, "entrants"> & { entrants: string };
   /** Draws on the part of the spend cap that was set aside. */
   fromSetAside?: boolean;
+  /** It was only queued, so its set-up is yet to be checked. */
+  unchecked?: boolean;
 }
 
 /** A benchmark ends only once some trial is scored. */

@@ -61,7 +61,7 @@ export function waitingText({ waiting }: Branch): string[] {
   const requests = waiting.requests.map(({ id, value }) =>
     waiting.reason === "answer"
       ? `  ${oneLine(id)}: ${oneLine(toJson(value), 400)}`
-      : `  ${oneLine(String(value), 400)}`,
+      : `  ${oneLine(String(value), 4_000)}`,
   );
   return [`Waiting for: ${waiting.reason.replace("_", " ")}`, ...new Set(requests)];
 }

@@ -68,6 +68,14 @@ export interface SetupRequest {
   detach?: boolean;
 }
 
+export interface ReadyCheck {
+  harness: string;
+  tasks: readonly Task[];
+  /** False on a worker: the call would be outside the cap, and there a model's fault makes the run wait anyway. */
+  asksModel: boolean;
+  signal?: AbortSignal;
+}
+
 /** What is at hand before a run is queued. */
 export interface Preparation {
   blobs: Blobs;
@@ -172,11 +180,7 @@ export interface Evaluator<Settings extends EvaluatorSettings = EvaluatorSetting
   /** Why this harness cannot run, or null. */
   harnessProblem(blobs: Blobs, harness: string, setup: Setup<Settings>): Promise<string | null>;
   /** The last check before money is spent, such as that the model answers. Throws `InputError`. */
-  checkReady?(
-    setup: Setup<Settings>,
-    start: { harness: string; tasks: readonly Task[] },
-    context: Preparation,
-  ): Promise<void>;
+  checkReady?(setup: Setup<Settings>, check: ReadyCheck, context: Preparation): Promise<void>;
   guide(setup: Setup<Settings>): Promise<Guide>;
   conditions(setup: Setup<Settings>): Conditions;
 

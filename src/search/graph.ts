@@ -5,6 +5,7 @@
 // other nodes are here.
 import { Annotation, END, type LastValue, START, StateGraph } from "@langchain/langgraph";
 import { MetaHarnessError } from "../base/errors.ts";
+import { checkOnWorker } from "../benchmark/ready.ts";
 import { takeLook } from "../gate/gate.ts";
 import { hostBranch } from "../runtime/branch-context.ts";
 import { type ScoredCandidate, trialCount } from "./candidate.ts";
@@ -17,10 +18,12 @@ import { conclusionOf } from "./refine/account.ts";
 import { diagnose } from "./refine/diagnose.ts";
 import { bestOf, incumbentOf, mayPropose, nextStage, type Stage, startingCandidate, startOf } from "./route.ts";
 import { benchmarkAll } from "./score.ts";
-import { FULL_EVAL_TRIALS, isRefinement, type SearchState } from "./state.ts";
+import { allTasks, FULL_EVAL_TRIALS, isRefinement, type SearchState } from "./state.ts";
 import { refreshView } from "./view.ts";
 
-const start: SearchNode = async (_state, { tasks, holdout }) => {
+const start: SearchNode = async ({ harness }, settings) => {
+  const { tasks, holdout, evaluation, unchecked } = settings;
+  if (unchecked) await checkOnWorker(evaluation, harness, allTasks(settings));
   await refreshView();
   announce("search_started", { tasks: tasks.length, gate: holdout?.plan ?? null });
   return {};

@@ -184,8 +184,12 @@ export interface SearchSettings extends Partial<RefineSettings> {
   skipSmoke: boolean;
   /** The user chose `--sandbox subprocess`. */
   unconfined: boolean;
+  /** It was only queued, so its set-up is yet to be checked. */
+  unchecked?: boolean;
   /** Set if scores are made up, with no trial: what the fixture that makes them needs. */
   fixture: { kind: string } | null;
   /** The folder that holds each run's files, from a worker's own folder. Null writes none. */
   runsFolder: string | null;
 }
+
+export const allTasks = ({ tasks, holdout }: SearchSettings): Task[] => [...tasks, ...(holdout?.tasks ?? [])];

@@ -22,7 +22,7 @@ test("detect finds a blind retry, and refine screens a fix to the prompt from th
     return isStuck ? bash("cat missing.txt 2>&1 | cat") : { text: "Done." };
   });
   const { client, requests } = own;
-  const { branch, trials } = await own.benchmark({ detach: true });
+  const { branch, trials } = await own.benchmark({ skipCheck: true });
   const finding = (await detect(client, [branch.runId])).findings.find(({ pattern }) => pattern === "blind_retry");
   const { checkpoint_id } = finding.occurrences[0];
   expect(await client.checkpoint(checkpoint_id)).toMatchObject({ branchId: trials[0].branch_id, label: "call 2" });
@@ -67,7 +67,7 @@ for text in [sys.stdin.read(), open(os.environ["META_HARNESS_CANDIDATE"] + "/lat
       usage: { input: 5_000, output: 0 },
     }),
     { "app/agent.py": agent, "late/agent.py": agent, "late/late.txt": "Check." },
-    { tasks: "harbor", program: "command:python3 $META_HARNESS_CANDIDATE/agent.py", detach: true },
+    { tasks: "harbor", program: "command:python3 $META_HARNESS_CANDIDATE/agent.py", skipCheck: true },
   );
   const { client, requests } = own;
   const task = join(own.folder, "harbor/count-words");

@@ -40,7 +40,10 @@ describe("an agent on a task with a workspace", () => {
   ])("fails if it %s, though its files would pass", async ([, ending, expected]) => {
     const code = `${ASK} fs.writeFileSync("answer.txt", "42"); chat("hello").then(() => ${ending});`;
     const project = await agentProject(() => ({ text: "Hello." }), withCode(code));
-    const { trials } = await project.benchmark({ trialTimeout: expected.stop === "time_limit" ? 2 : 60, detach: true });
+    const { trials } = await project.benchmark({
+      trialTimeout: expected.stop === "time_limit" ? 2 : 60,
+      skipCheck: true,
+    });
     expect(trials).toMatchObject([{ status: "failed", crashed: true, ...expected }]);
   });
 
@@ -55,7 +58,7 @@ describe("an agent on a task with a workspace", () => {
 
   test("stores what each request adds, and not its whole conversation", async () => {
     const project = await agentProject((request) => tenCalls(request, "head -c 15000 /dev/urandom | base64"));
-    const { branch } = await project.benchmark({ detach: true });
+    const { branch } = await project.benchmark({ skipCheck: true });
     const { default: Database } = await import("better-sqlite3");
     const database = new Database(project.client.location, { readonly: true });
     const { bytes } = database.prepare("SELECT sum(length(bytes)) AS bytes FROM blobs").get();
@@ -72,7 +75,7 @@ describe("replay", () => {
     const usage = { input: 10_000, output: 0 };
     const project = await agentProject((request) => ({ ...tenCalls(request, TIMES), usage }));
     const { client, requests } = project;
-    const { branch } = await project.benchmark({ maxTokens: 61_000, detach: true });
+    const { branch } = await project.benchmark({ maxTokens: 61_000, skipCheck: true });
     expect([branch.status, turnsOf(requests)]).toEqual(["waiting", [1, 2, 3, 4, 5, 6]]);
 
     await client.resume(branch.branchId, { maxTokens: 200_000 });
@@ -91,7 +94,7 @@ describe("replay", () => {
         ? bash(`echo ${number} >> own`)
         : tenCalls(request, `[ ${turnOf(request)} = 8 ] || ${TIMES}`),
     );
-    const [{ branch_id: id }] = (await project.benchmark({ detach: true })).trials;
+    const [{ branch_id: id }] = (await project.benchmark({ skipCheck: true })).trials;
     const forks = await forkOf(project, `${id}@8`, { count: 3 });
     expect(turnsOf(project.requests.slice(10)).sort()).toEqual([10, 10, 10, 9, 9, 9]);
     const filesOf = (path) =>
@@ -105,7 +108,7 @@ describe("replay", () => {
     const project = await agentProject((request) => tenCalls(request), { "other/prompt.txt": "Think." });
     const { client, requests } = project;
     const { trials, runId } = await project
-      .benchmark({ detach: true })
+      .benchmark({ skipCheck: true })
       .then(({ trials, branch }) => ({ trials, ...branch }));
     const at = `${trials[0].branch_id}@8`;
     const notes = [];
@@ -135,7 +138,7 @@ describe("replay", () => {
       if (number === 2) second();
       return { text: "Some text.", events: (all) => [...all.slice(0, 2), () => told, ...all.slice(2)] };
     }, withCode(code));
-    const [{ branch_id: id }] = (await project.benchmark({ detach: true })).trials;
+    const [{ branch_id: id }] = (await project.benchmark({ skipCheck: true })).trials;
     const { state } = await project.client.show(`${id}@2`);
     const streamed = Object.values(state.steps).findIndex(({ call }) => call.http.streamed) + 1;
     expect(await project.fileAt(`${id}@${streamed}`, "log")).toBeUndefined();
@@ -156,7 +159,7 @@ describe("replay", () => {
       if (number > 1) await together;
       return { text: messages[0].content.split(" ")[0].toUpperCase() };
     }, withCode(code));
-    const [{ branch_id: id }] = (await project.benchmark({ detach: true })).trials;
+    const [{ branch_id: id }] = (await project.benchmark({ skipCheck: true })).trials;
     const [fork] = await forkOf(project, `${id}@5`);
     expect(project.requests.slice(5).map(({ request }) => request.messages[0].content.slice(0, 4))).toEqual(["time"]);
     expect(fork.result.replay).toEqual({
@@ -173,7 +176,7 @@ describe("replay", () => {
     const code = `${ASK} Promise.all(Array.from({ length: 50 }, (_, at) => chat("part " + at)));`;
     const project = await agentProject(() => ({ text: "Yes.", usage: { input: 1_000, output: 0 } }), withCode(code));
     const { client, requests } = project;
-    const { branch } = await project.benchmark({ maxTokens: 20_000, detach: true });
+    const { branch } = await project.benchmark({ maxTokens: 20_000, skipCheck: true });
     expect(branch.status).toBe("waiting");
     expect(tokensIn(requests)).toBeLessThanOrEqual(20_000);
     expect(requests.length).toBeGreaterThan(10);
@@ -205,7 +208,7 @@ describe("replay", () => {
       const events = (all) => [...all.slice(0, 2), () => again, ...all.slice(2)];
       return number === 1 ? { text: "slow slow", events } : { text: "fast fast" };
     }, withCode(code));
-    const [{ branch_id: id, turns }] = (await project.benchmark({ detach: true })).trials;
+    const [{ branch_id: id, turns }] = (await project.benchmark({ skipCheck: true })).trials;
     const [fork] = await forkOf(project, `${id}@3`);
     expect([turns, project.requests.length]).toEqual([3, 3]);
     expect(fork.result.replay).toEqual({
@@ -228,7 +231,7 @@ describe("replay", () => {
     let expired = false;
     const gone = { status: 400, message: "Previous response with id 'x' not found.", param: "previous_response_id" };
     const project = await agentProject(() => (expired ? gone : { text: "Yes." }), withCode(code));
-    const [{ branch_id: id }] = (await project.benchmark({ detach: true })).trials;
+    const [{ branch_id: id }] = (await project.benchmark({ skipCheck: true })).trials;
     await forkOf(project, `${id}@2`);
     const continued = project.requests.map(({ body }) => body.previous_response_id);
     expect(continued).toEqual([undefined, expect.any(String), expect.any(String), continued[2]]);
@@ -246,7 +249,7 @@ describe("prefix reuse", () => {
   };
 
   test("a late change pays only from there, and equals the same trial from scratch", async () => {
-    const project = await agentProject(deterministic, files, { detach: true });
+    const project = await agentProject(deterministic, files, { skipCheck: true });
     const parent = (await project.benchmark()).branch.branchId;
     const [reused] = (await project.benchmark({ harness: "late", parent })).trials;
     expect(turnsOf(project.requests.slice(10))).toEqual([10]);
@@ -263,7 +266,7 @@ describe("prefix reuse", () => {
   });
 
   test("a change to the first prompt shares nothing, nor does a second trial of the same harness", async () => {
-    const project = await agentProject(deterministic, files, { detach: true });
+    const project = await agentProject(deterministic, files, { skipCheck: true });
     const parent = (await project.benchmark()).branch.branchId;
     for (const harness of ["early", "app"]) {
       expect((await project.benchmark({ harness, parent })).reuse).toMatchObject({ shared_steps: 0, spent_steps: 10 });

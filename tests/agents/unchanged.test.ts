@@ -50,7 +50,7 @@ test.for([
     const own = await agentProject((request) => moves[results(request)], { [`app/${file}`]: code });
     symlinkSync(realpathSync(join(ROOT, "node_modules")), join(own.folder, "node_modules"));
     const program = `command:${runner} $META_HARNESS_CANDIDATE/${file}`;
-    const { trials, tokens } = await own.benchmark({ program, sandbox: mode, detach: true });
+    const { trials, tokens } = await own.benchmark({ program, sandbox: mode, skipCheck: true });
     expect(trials).toMatchObject([{ status: "passed", error: null, turns: 3, sandbox: "bubblewrap" }]);
     expect(tokens).toBe(tokensIn(own.requests));
     expect((await own.trace(trials[0])).filter(({ type }) => type === "tool_result")).toHaveLength(2);
@@ -76,9 +76,7 @@ test("the example's mini-swe-agent, killed at call 8 of 10, resumes with three m
     return first.then(() => ({ drop: true }));
   });
   const model = ["--model", "openai/stand-in", "--base-url", baseUrl];
-  // Queued first, which leaves out the check before a run: each start of this agent takes seconds.
-  await cli("benchmark", "--tasks", "tasks", ...model, "--run-name", "mini", "--detach");
-  const first = cli("resume", "mini");
+  const first = cli("benchmark", "--tasks", "tasks", ...model, "--run-name", "mini");
   expect((await first).signal).toBe("SIGKILL");
 
   const { result } = await json("resume", "mini");

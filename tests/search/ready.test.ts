@@ -1,11 +1,11 @@
 // What is found before the starting harness has cost anything.
-import { chmodSync } from "node:fs";
+import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { benchmarkRequest } from "../../src/api/benchmark.ts";
 import { loopRequest, planLoop } from "../../src/api/loop.ts";
 import { describeSearchPlan } from "../../src/cli/presenters/search-plan.ts";
-import { programProject, refusal, shouted } from "../program/support.ts";
+import { needsPython, programProject, refusal, shouted } from "../program/support.ts";
 import { project } from "../support/cli.ts";
 import { answerTask } from "../support/evaluation.ts";
 import { tempFolder } from "../support/folders.ts";
@@ -52,6 +52,60 @@ test.for([
   await request({ detach: true });
 
   expect([checks.length, requests]).toEqual([1, []]);
+});
+
+const SENTENCES = ["an ash by the river", "an elm on the green", "an oak in the field", "a yew behind the wall"];
+
+test.for(
+  [
+    ["a column that the rows lack", { program: "app/column.py:run" }, /reads the column "txt"/],
+    ["a missing command", { program: "command:no-such-program", harness: "app" }, /not found/],
+    ["a scorer that throws", { scorer: "score.mjs:score" }, /no such grade/],
+    ["a copy of the answers", { program: "leaky/alone.mjs:run", tasks: "long.csv" }, /backup.txt holds the rows/],
+    ["tests that cannot start", { ...BUILTIN, tasks: "broken", model: "openai/m" }, /even with its own solution/],
+  ].flatMap((one) => [
+    ["benchmark", ...one],
+    ["search", ...one],
+  ]),
+)(
+  "a %s that was only queued, with %s, waits with the cause and has no score",
+  async ([kind, , spec, cause], context) => {
+    if (spec.program?.includes(".py")) needsPython(context);
+    const { baseUrl, requests, checks } = await modelServer();
+    const { client } = await programProject({
+      ...FILES,
+      "app/column.py": 'def run(row):\n    return row["txt"]\n',
+      "score.mjs": 'export function score() { throw new Error("no such grade"); }',
+      "long.csv": shouted(...SENTENCES),
+      "leaky/alone.mjs": FILES["app/alone.mjs"],
+      "leaky/backup.txt": shouted(...SENTENCES.toReversed()),
+      ...answerTask("broken", { test_command: "false" }),
+    });
+    const queued = { ...ALONE, ...spec, ...(spec.model && { baseUrl }), detach: true };
+    const request =
+      kind === "search" ? loopRequest(client, { ...queued, proposer: "ask" }) : benchmarkRequest(client, queued);
+
+    const { branchId, runId } = await client.start(await request);
+    const { status, waiting } = await client.drive(branchId);
+
+    expect([status, waiting?.requests[0].value]).toEqual(["waiting", expect.stringMatching(cause)]);
+    expect([(await client.branches(runId)).length, requests, checks]).toEqual([1, [], []]);
+  },
+);
+
+test("a queued benchmark goes on once its worker has the program, and asks no model outside the cap", async () => {
+  const { baseUrl, requests, checks } = await modelServer(() => ({ text: "Hello." }));
+  const { client, folder } = await programProject(FILES);
+  const tool = join(folder, "tool");
+  const program = `command:sh ${tool} && node -e 'import("./asks.mjs").then(({ run }) => run({ text: "a" }))' && echo ASH`;
+  const spec = { ...ALONE, program, harness: "app", model: "openai/m", baseUrl, detach: true };
+  const { branchId } = await client.start(await benchmarkRequest(client, spec));
+  expect((await client.drive(branchId)).status).toBe("waiting");
+
+  writeFileSync(tool, "");
+  const { result } = await client.drive((await client.resume(branchId)).branchId);
+
+  expect([result.passed, result.failed, requests.length, checks]).toEqual([1, 1, 2, []]);
 });
 
 test("a proposer's command that cannot start is refused, without being run", async () => {

@@ -41,10 +41,10 @@ export const builtinEvaluator: Evaluator = {
   hasSolution,
   layout: () => ({ defaultPath: assetPath("fixtures", "harness"), entry: "harness.ts" }),
   harnessProblem: (blobs, harness) => checkHarness(blobs, harness),
-  async checkReady({ model, sandbox }, { tasks }, { blobs }) {
+  async checkReady({ model, sandbox }, { tasks, asksModel, signal }, { blobs }) {
     if (isFixtureModel(model)) return;
-    await checkTestsStart(blobs, tasks, { sandbox, solutionsMustPass: true });
-    await checkModel(model, { tools: true });
+    await checkTestsStart(blobs, tasks, { sandbox, solutionsMustPass: true, signal });
+    if (asksModel) await checkModel(model, { tools: true });
   },
   guide: async () => ({
     text: `A harness is a folder with a \`harness.ts\`. \`${REFERENCE_FILE}\` lists what that file may do.`,

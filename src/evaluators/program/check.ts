@@ -5,9 +5,8 @@ import { checkModel } from "../../model/call.ts";
 import type { ModelHost } from "../../model/send.ts";
 import type { BlobReader } from "../../store/blobs.ts";
 import { listColumns, type Row } from "../../tasks/rows.ts";
-import type { Task } from "../../tasks/task.ts";
 import { EMPTY_TREE, listTree, readEntry } from "../../workspace/tree.ts";
-import { NO_MODEL, type Preparation } from "../evaluator.ts";
+import { NO_MODEL, type Preparation, type ReadyCheck } from "../evaluator.ts";
 import { scorerOf } from "../scorers/index.ts";
 import type { Failure, Outcome } from "./function.ts";
 import { openInstance } from "./instance.ts";
@@ -133,7 +132,7 @@ async function copyOfRows(blobs: BlobReader, harness: string, rows: readonly Row
 /** Throws `InputError`. */
 export async function checkProgram(
   setup: ProgramSetup,
-  { harness, tasks }: { harness: string; tasks: readonly Task[] },
+  { harness, tasks, asksModel }: ReadyCheck,
   { blobs, note }: Preparation,
 ): Promise<void> {
   const { program, scorer } = setup.evaluator;
@@ -155,7 +154,7 @@ export async function checkProgram(
     const mistake = await mistakeIn(tried, row, { blobs, harness, setup, rows });
     if (mistake) throw cannotRun(mistake);
     const failure = failureOf(tried);
-    if (!tried.outcome) await checkModel(setup.model);
+    if (!tried.outcome && asksModel) await checkModel(setup.model);
     if (!tried.outcome || failure?.aborted) break;
     if (failure) failures.push(failure);
     else if ("value" in tried.outcome) samples.push({ output: tried.outcome.value, row });
@@ -167,5 +166,5 @@ export async function checkProgram(
     if ("command" in program) throw cannotRun(`It fails on every row that was tried. ${failures[0].error}`);
     note?.(`${nameOf(program)} fails on every row that was tried.\n${failures[0].error}`);
   }
-  await scorerOf(scorer).checkReady?.(scorer, samples);
+  await scorerOf(scorer).checkReady?.(scorer, { samples, asksModel });
 }

@@ -144,7 +144,7 @@ export const fileScorer: Scorer<Settings> = {
       );
     return { file, function: named.name, source, cwd: process.cwd(), paths: [file] };
   },
-  async checkReady(settings, samples) {
+  async checkReady(settings, { samples }) {
     const scoring = open(settings);
     try {
       await scoring.load();

@@ -72,7 +72,9 @@ export const judgeScorer: Scorer<Settings> = {
       throw new InputError("bad_scorer", 'A judge needs a rubric, or a file with one: "judge:It is polite".');
     return { rubric, model: await modelOf(request), ...(isPath && { paths: [resolve(argument)] }) };
   },
-  checkReady: ({ model }) => checkModel(model),
+  async checkReady({ model }, { asksModel }) {
+    if (asksModel) await checkModel(model);
+  },
   describe: ({ rubric }) => `A model scores each output from 0 to 1 by this rubric:\n\n${rubric}`,
   open: ({ rubric, model }, { fromSetAside }) => ({
     async score(output, { input, expected }) {

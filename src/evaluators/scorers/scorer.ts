@@ -49,7 +49,10 @@ export interface Scorer<Settings extends ScorerSettings = ScorerSettings> {
   /** Checks the request before any work is queued, and throws `InputError`. Without it, the scorer takes no argument. */
   resolve?(request: ScorerRequest): Promise<Omit<Settings, "name">>;
   /** The last check before money is spent. `samples` are real outputs that came for free. Throws `InputError`. */
-  checkReady?(settings: Settings, samples: readonly { output: unknown; row: Row }[]): Promise<void>;
+  checkReady?(
+    settings: Settings,
+    check: { samples: readonly { output: unknown; row: Row }[]; asksModel: boolean },
+  ): Promise<void>;
   /** How outputs are scored, for a proposer. It gives no answer away. */
   describe(settings: Settings): string;
   open(settings: Settings, run: { fromSetAside?: boolean }): Scoring;

@@ -26,10 +26,10 @@ export const agentEvaluator: Evaluator<AgentSettings> = {
   hasSolution,
   layout: layoutOf,
   harnessProblem: async () => null,
-  async checkReady(setup, { harness, tasks }, { blobs }) {
+  async checkReady(setup, { harness, tasks, signal }, { blobs }) {
     const jobs = tasks.slice(0, TASKS_TRIED).map((task) => jobOf(blobs, setup, harness, task));
     await checkAgent(blobs, await Promise.all(jobs));
-    await checkTestsStart(blobs, tasks, { sandbox: setup.sandbox, solutionsMustPass: true });
+    await checkTestsStart(blobs, tasks, { sandbox: setup.sandbox, solutionsMustPass: true, signal });
   },
   guide: async (setup) => ({
     text: [
