@@ -5,6 +5,8 @@ import { InputError } from "./errors.ts";
 import { readSpreadsheetText } from "./text.ts";
 
 const SEPARATORS = [",", "\t", ";", "|"];
+const TOTAL =
+  /^(((grand|sub) ?)?totals?|sum|summe|gesamt|total général|totale|totaal|合計|合计|总计|итого|합계) ?:?$/iu;
 /** The header is looked for in this much of the file. */
 const SAMPLE = { rows: 100, characters: 2 ** 20 };
 
@@ -115,6 +117,12 @@ function bodyOf(path: string, text: string, { delimiter, header }: Layout): Tabl
   return rows;
 }
 
+/** A spreadsheet's last row, with a word such as Total and otherwise only figures. */
+function isTotal({ cells }: TableRow): boolean {
+  const [first = "", ...others] = cells.filter(Boolean);
+  return cells.length > 1 && TOTAL.test(first) && !others.some((cell) => /\p{L}/u.test(cell));
+}
+
 /** `wanted` are columns that the caller will ask for, which show where the header is. They are not required. */
 export function readTable(path: string, wanted: readonly string[] = []): Table {
   const text = readSpreadsheetText(path);
@@ -147,5 +155,8 @@ export function readTable(path: string, wanted: readonly string[] = []): Table {
     if (stray >= 0) throw badTable(path, `column ${stray + 1} has a value, but no name in the header.`, line);
     rows.push({ cells: places.map((place) => cells[place] ?? ""), line });
   }
+  const last = rows.at(-1);
+  if (last && rows.length > 1 && isTotal(last))
+    throw badTable(path, "it looks like a total. Remove it, or move it up if it is a row like the others.", last.line);
   return { columns, rows };
 }

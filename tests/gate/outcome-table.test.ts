@@ -45,7 +45,7 @@ test.each([
   [`${CLEAN}sort,new,2,#DIV/0!`, 'line 6: the reward "#DIV/0!"'],
   [`${CLEAN}sort,new,2,0,5`, "line 6: there are more cells than columns"],
   [`${CLEAN}sort,new,1,1`, "line 6: trial 1 of new on sort is also on line 5"],
-  [`${CLEAN}Total,,,1.5`, "line 6: the harness is empty"],
+  [`${CLEAN}sort,,,1.5`, "line 6: the harness is empty"],
   [`${CLEAN}"sort,new,2,1`, "line 6: a quote is opened"],
 ])("%j is refused: %s", (content, message) => {
   expect(() => read(content)).toThrow(

@@ -88,6 +88,11 @@ test("an id column names tasks without changing what they are, and large ids sta
   expect(read("a.csv", "id,label\na.png,cat\nb.png,cat").map(({ id }) => id)).toEqual(["a.png", "b.png"]);
 });
 
+test("the word total is a row like any other where it has a label, or is not the last", () => {
+  expect(read("a.csv", "text,label\nrun,verb\ntotal,noun")).toHaveLength(2);
+  expect(read("a.csv", "text,label\ntotal,5\nrun,3")).toHaveLength(2);
+});
+
 test("equal rows count once, and are named", () => {
   const notes = [];
   expect(read("a.csv", `${CSV}PIN?,pin\n`, { note: (text) => notes.push(text) })).toHaveLength(3);
@@ -100,7 +105,9 @@ test.each([
   ["a.jsonl", '{"text": 1}\n{"lable": 2}', "Its columns are: text, lable."],
   ["a.jsonl", `${LINES}\n{"text": "x"}`, "line 4: label is missing"],
   ["a.csv", `${CSV}End of report`, "line 6: it has one cell"],
-  ["a.csv", `${CSV}Total,`, "line 6: label is empty"],
+  ["a.csv", `${CSV}Checked,`, "line 6: label is empty"],
+  ["a.csv", "text,label\n1+1,2\n2+3,5\nTotal,7", "line 4: it looks like a total"],
+  ["a.csv", "id;text;label\n1;a;2\n2;b;1.200,50\n;Grand total:;1.202,50 €\n;;", "line 4: it looks like a total"],
   ["a.csv", `${CSV}one, two,pin`, "line 6: there are more cells than columns"],
   ["a.csv", `${CSV}"open,pin\nnext,pin`, "line 6: a quote is opened and not closed"],
   ["a.csv", 'text,label\n"open,a\nb,b\nsay "hi" now,c', "line 2: a quote is opened and not closed"],
