@@ -101,6 +101,10 @@ async function putTree(blobs: BlobReader, put: PutFile, path: string, tree: stri
   }
 }
 
+/** An unnamed fork's name already ends with its id. */
+const forkFolder = ({ name, branchId }: BranchSummary): string =>
+  `${asFileName(name.replace(`-${branchId}`, ""))}-${branchId.slice(0, 8)}`;
+
 /** Where a line's files go: `runs/<name>`, or for a fork a folder below that. Null if the run writes none. */
 export async function viewFolder(reader: Reader, search: Search, chosen?: string): Promise<string | null> {
   return (await placeOf(reader, search, chosen))?.folder ?? null;
@@ -112,7 +116,7 @@ async function placeOf(reader: Reader, search: Search, chosen: string | undefine
   if (runsFolder === null) return undefined;
   const { name } = await reader.run(runId);
   const origin = await originOf(reader, search.branch);
-  const below = origin.kind === "fork" ? ["forks", `${asFileName(origin.name)}-${origin.branchId.slice(0, 8)}`] : [];
+  const below = origin.kind === "fork" ? ["forks", forkFolder(origin)] : [];
   const top = await runFolder(runsFolder, name, runId);
   return { top, name, folder: join(top, ...below) };
 }

@@ -32,7 +32,7 @@ test("a fork with a higher budget runs on, in its own folder, and leaves its par
 });
 
 test("a fork that changes the model scores the starting harness again, and ranks only what it ran", async () => {
-  const { search, finish, client } = await workbench();
+  const { search, finish, client, folder } = await workbench();
   const parent = await search({ mockBench: true, budget: 1 });
 
   const mods = { budget: 2, model: "openai/other", hint: "try compact-results" };
@@ -43,6 +43,7 @@ test("a fork that changes the model scores the starting harness again, and ranks
     { name: "compact-results", parent: "baseline-2" },
   ]);
   expect(fork.frontier.pareto).toEqual(["compact-results", "baseline-2"]);
+  expect(readdirSync(join(folder, "runs/search/forks"))).toEqual([`fork-${fork.branch.branchId.slice(0, 8)}`]);
 });
 
 test("a fork with another harness builds on that one, though an earlier candidate scored as well", async () => {
