@@ -51,6 +51,18 @@ describe("langgraph.json", () => {
     expect(Buffer.concat(loaded.blobs).includes("from-the-env-file")).toBe(false);
   });
 
+  test("its graphs and its auth may be CommonJS, as compiled TypeScript is", async (context) => {
+    const { client, drive, folder, start } = await inProcess(context, {
+      "langgraph.json": app({ graphs: { "my-agent": "./a.cjs:graph" }, auth: { path: "./auth.cjs:auth" } }),
+      "a.cjs": `const { Annotation, StateGraph } = require("@langchain/langgraph");
+        exports.graph = new StateGraph(Annotation.Root({ out: Annotation() }))
+          .addNode("only", () => ({ out: 1 })).addEdge("__start__", "only");`,
+      "auth.cjs": "exports.auth = { marked: true };",
+    });
+    expect((await drive(start("langgraph.json"))).result).toEqual({ out: 1 });
+    expect((await loadApp(client, join(folder, "langgraph.json"))).auth).toEqual({ marked: true });
+  });
+
   test("a memory agent's searches are ranked by store.index, and each item is embedded once", async (context) => {
     globalThis.embedded = [];
     const remember = `async (_, { store }) => {
@@ -75,6 +87,7 @@ describe("langgraph.json", () => {
     [{ graphs: { helper: "./agent.py:graph" } }, 'the graph "helper" is Python'],
     [{ graphs: { a: "./gone.ts:graph" } }, 'the graph "a" is in ./gone.ts, and there is no such file'],
     [{ graphs: { a: "./a.ts:grpah" } }, 'for import "grpah"'],
+    [{ auth: { path: "./other.cjs:auth" } }, './other.cjs exports no "auth"'],
     [{ graphs: {} }, "lists no graphs"],
     [{ http: { app: "./routes.ts:app" } }, 'sets "http", which meta-harness does not support'],
     [{ store: { ttl: { default_ttl: 60 } } }, 'sets "store.ttl"'],
@@ -84,6 +97,7 @@ describe("langgraph.json", () => {
     const files = {
       "langgraph.json": app({ graphs: { a: "./a.ts:graph" }, ...config }),
       "a.ts": graphOf("() => ({})"),
+      "other.cjs": "exports.handlers = {};",
     };
     const { start, client } = await inProcess(context, files);
     await expect(start("langgraph.json")).rejects.toThrow(message);

@@ -97,8 +97,12 @@ export function readAppConfig(file: string): AppConfig {
     if (!statSync(absolute, { throwIfNoEntry: false })?.isFile()) {
       throw new InputError("no_such_file", `${file}: ${what} is in ${path}, and there is no such file.`);
     }
-    files.push(absolute);
-    return `export { ${name} as ${quote(as)} } from ${quote(absolute)};`;
+    const own = `export${files.push(absolute)}`;
+    // Through a constant: esbuild makes a variable of a re-exported CommonJS name, and cannot tell that one is missing.
+    return `import { ${name} as ${own}Imported } from ${quote(absolute)};
+      const ${own} = ${own}Imported;
+      if (${own} === undefined) throw new Error(${quote(`${path} exports no "${name}" for ${what}.`)});
+      export { ${own} as ${quote(as)} };`;
   }
 
   function embeddings(embed: string): string {
