@@ -23,6 +23,7 @@ export class RowCheck {
   events = 0;
   ended = false;
   private run: RowOf<"runs"> | undefined;
+  private threadId: string | undefined;
   private section = 0;
   private rows = 0;
 
@@ -50,6 +51,12 @@ export class RowCheck {
       demand(row.seq === ++this.events, `event ${this.events} is missing`);
       this.demandBranches(row.branch_id);
       this.demandCheckpoints(row.checkpoint_id);
+    } else if (table === "threads") {
+      demand(this.threadId === undefined, "it has two threads");
+      this.threadId = row.id;
+    } else if (table === "thread_labels" || table === "turns") {
+      demand(row.thread_id === this.threadId, `it names thread ${row.thread_id}, which it lacks`);
+      if (table === "turns") this.demandBranches(row.branch_id);
     } else if (table !== "blobs" && table !== "looks") {
       this.demandBranches("scope" in row ? row.scope : row.branch_id, "line_id" in row ? row.line_id : null);
     }

@@ -22,6 +22,8 @@ function isJson(value: string): boolean {
 }
 
 const json = z.string().refine(isJson, "it is not JSON");
+const jsonObject = json.startsWith("{", "it is not an object");
+const threadId = z.guid();
 
 /**
  * The store's columns, less `position` and `run_id`, and less those that only mean something to the workers of one
@@ -97,6 +99,22 @@ export const ROWS = {
     type: text,
     data: json,
     created_at: count,
+  }),
+  threads: z.strictObject({
+    id: threadId,
+    temporary: z.literal(0),
+    metadata: jsonObject,
+    config: jsonObject,
+    created_at: count,
+    updated_at: count,
+  }),
+  thread_labels: z.strictObject({ thread_id: threadId, label: z.string().regex(/^[0-9a-f]{32}$/) }),
+  turns: z.strictObject({
+    id: z.union([z.guid(), id]),
+    thread_id: threadId,
+    branch_id: id,
+    discarded: flag,
+    fields: jsonObject.nullable(),
   }),
   looks: z.strictObject({ number: count, tasks: z.array(text), gate: id.nullish() }),
   blobs: z.strictObject({ hash, deflated: flag, bytes: z.string() }),

@@ -7,7 +7,7 @@ import { mapSealed, seal } from "../values/seal.ts";
 import type { Line, RowOf } from "./format.ts";
 import type { Spool } from "./spool.ts";
 
-const WITHOUT_RUN_ID = new Set(["runs", "pending_edits", "waits"]);
+const WITHOUT_RUN_ID = new Set(["runs", "pending_edits", "waits", "thread_labels", "turns"]);
 
 const IMPORTED: StoredRequest = {
   id: "imported",
@@ -21,6 +21,11 @@ export function* refuseIfPresent({ id, name }: RowOf<"runs">): Tx<void> {
   if (yield* one`SELECT id FROM runs WHERE name = ${name}`) {
     throw new InputError("run_name_in_use", `A run named ${JSON.stringify(name)} exists. Give another --run-name.`);
   }
+}
+
+function* refuseTakenThread({ id }: RowOf<"threads">): Tx<void> {
+  if (yield* one`SELECT id FROM threads WHERE id = ${id}`)
+    throw new InputError("id_in_use", `The archive holds the served thread ${id}, and another here has that id.`);
 }
 
 /** The column names come from a row that `ROWS` has parsed, never from the archive. */
@@ -67,6 +72,7 @@ export function* insertArchive(run: RowOf<"runs">, rows: Spool<Line>, token: str
         looks.push(row);
         continue;
       }
+      if (table === "threads") yield* refuseTakenThread(row);
       const { queued: isQueued, ...columns } = row as Row;
       if (isQueued) queued.push(columns.id as string);
       yield insertion(table, WITHOUT_RUN_ID.has(table) ? columns : { ...columns, run_id: run.id });

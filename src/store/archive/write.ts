@@ -5,7 +5,7 @@ import { MetaHarnessError } from "../../base/errors.ts";
 import { contentOf } from "../operations/blobs.ts";
 import { listLooks } from "../operations/looks.ts";
 import { blobsOfRun, rowsOfRun } from "../run-rows.ts";
-import { one, type Row, type Tx } from "../sql.ts";
+import { all, one, type Row, type Tx } from "../sql.ts";
 import type { Store } from "../store.ts";
 import { mapSealed, unseal } from "../values/seal.ts";
 import { type ArchiveSummary, columnsOf, FORMAT, type Table, VERSION } from "./format.ts";
@@ -13,10 +13,22 @@ import { type ArchiveSummary, columnsOf, FORMAT, type Table, VERSION } from "./f
 const isQueued = (branch: Row): number =>
   Number(branch.status === "running" || branch.queue_rank !== null || branch.wake_at !== null);
 
+/** What the LangGraph API knows of a served thread. A stateless run's is left out, or a server would remove the import. */
+function* servedRows(runId: string): Tx<[Table, Row[]][]> {
+  const thread = yield* one<Row>`SELECT * FROM threads WHERE run_id = ${runId} AND temporary = 0`;
+  if (!thread) return [];
+  return [
+    ["threads", [thread]],
+    ["thread_labels", yield* all<Row>`SELECT * FROM thread_labels WHERE thread_id = ${thread.id} ORDER BY label`],
+    ["turns", yield* all<Row>`SELECT * FROM turns WHERE thread_id = ${thread.id} ORDER BY id`],
+  ];
+}
+
 async function* tablesOf(store: Store, runId: string): AsyncGenerator<[Table, Row[]]> {
   for await (const [table, rows] of rowsOfRun(store, runId)) {
     yield [table as Table, table === "branches" ? rows.map((row) => ({ ...row, queued: isQueued(row) })) : rows];
   }
+  yield* await store.read(servedRows, runId);
   const looks = (await store.read(listLooks)).filter((look) => look.runId === runId);
   yield ["looks", looks.map(({ number, tasks, gate }) => ({ number, tasks, gate }))];
   for await (const rows of blobsOfRun(store, runId)) {
