@@ -7,6 +7,7 @@ import { readSpreadsheetText } from "./text.ts";
 const SEPARATORS = [",", "\t", ";", "|"];
 const TOTAL =
   /^(((grand|sub) ?)?totals?|sum|summe|gesamt|total général|totale|totaal|合計|合计|总计|итого|합계) ?:?$/iu;
+const FIGURE = /^\P{L}*\d\P{L}*$/u;
 /** The header is looked for in this much of the file. */
 const SAMPLE = { rows: 100, characters: 2 ** 20 };
 
@@ -120,7 +121,14 @@ function bodyOf(path: string, text: string, { delimiter, header }: Layout): Tabl
 /** A spreadsheet's last row, with a word such as Total and otherwise only figures. */
 function isTotal({ cells }: TableRow): boolean {
   const [first = "", ...others] = cells.filter(Boolean);
-  return cells.length > 1 && TOTAL.test(first) && !others.some((cell) => /\p{L}/u.test(cell));
+  return TOTAL.test(first) && !others.some((cell) => /\p{L}/u.test(cell));
+}
+
+/** A row below the header that holds only words, and only over columns of figures. */
+function startsWithUnits([first, ...others]: readonly TableRow[]): boolean {
+  const hasFigures = (column: number): boolean =>
+    others.some(({ cells }) => cells[column]) && others.every(({ cells }) => FIGURE.test(cells[column] || "0"));
+  return first?.cells.every((cell, column) => cell === "" || (!/^\P{L}*\d/u.test(cell) && hasFigures(column))) ?? false;
 }
 
 /** `wanted` are columns that the caller will ask for, which show where the header is. They are not required. */
@@ -155,8 +163,11 @@ export function readTable(path: string, wanted: readonly string[] = []): Table {
     if (stray >= 0) throw badTable(path, `column ${stray + 1} has a value, but no name in the header.`, line);
     rows.push({ cells: places.map((place) => cells[place] ?? ""), line });
   }
-  const last = rows.at(-1);
-  if (last && rows.length > 1 && isTotal(last))
-    throw badTable(path, "it looks like a total. Remove it, or move it up if it is a row like the others.", last.line);
+  if (rows.length > 1 && columns.length > 1) {
+    const [first, last] = [rows[0], rows.at(-1)] as [TableRow, TableRow];
+    const remedy = "Remove it, or move it among the other rows if it is one of them.";
+    if (startsWithUnits(rows)) throw badTable(path, `it looks like a row of units. ${remedy}`, first.line);
+    if (isTotal(last)) throw badTable(path, `it looks like a total. ${remedy}`, last.line);
+  }
   return { columns, rows };
 }

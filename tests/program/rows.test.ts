@@ -88,7 +88,9 @@ test("an id column names tasks without changing what they are, and large ids sta
   expect(read("a.csv", "id,label\na.png,cat\nb.png,cat").map(({ id }) => id)).toEqual(["a.png", "b.png"]);
 });
 
-test("the word total is a row like any other where it has a label, or is not the last", () => {
+test("rows that only resemble a total or units are kept", () => {
+  expect(read("a.csv", "size,label\nn/a,small\n3,large")).toHaveLength(2);
+  expect(read("a.csv", "size,label\n1e3,0\n3,1")).toHaveLength(2);
   expect(read("a.csv", "text,label\nrun,verb\ntotal,noun")).toHaveLength(2);
   expect(read("a.csv", "text,label\ntotal,5\nrun,3")).toHaveLength(2);
 });
@@ -108,6 +110,7 @@ test.each([
   ["a.csv", `${CSV}Checked,`, "line 6: label is empty"],
   ["a.csv", "text,label\n1+1,2\n2+3,5\nTotal,7", "line 4: it looks like a total"],
   ["a.csv", "id;text;label\n1;a;2\n2;b;1.200,50\n;Grand total:;1.202,50 €\n;;", "line 4: it looks like a total"],
+  ["a.csv", "text,area,label\n,m2,$\nflat,40,900.5\nbarn,,80", "line 2: it looks like a row of units"],
   ["a.csv", `${CSV}one, two,pin`, "line 6: there are more cells than columns"],
   ["a.csv", `${CSV}"open,pin\nnext,pin`, "line 6: a quote is opened and not closed"],
   ["a.csv", 'text,label\n"open,a\nb,b\nsay "hi" now,c', "line 2: a quote is opened and not closed"],
