@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
+import type { InputError } from "../base/errors.ts";
 import { lazy } from "../base/lazy.ts";
 import { Client } from "../runtime/client/client.ts";
+import type { AnswerOptions } from "../runtime/client-api.ts";
 import { checkName } from "../runtime/definition.ts";
 import type { ClientPorts, Log, WorkerPorts } from "../runtime/ports.ts";
 import { chunkValue } from "../runtime/relay.ts";
@@ -9,9 +11,11 @@ import type { ChosenRuns } from "../runtime/worker.ts";
 import type { ArchiveSummary } from "../store/archive/format.ts";
 import { systemClock } from "../store/clock.ts";
 import { databaseLocation, openDatabase } from "../store/open.ts";
+import { resolveBranch } from "../store/operations/resolve.ts";
 import type { Branch } from "../store/records.ts";
 import { BUILTINS } from "./builtins.ts";
 import type { LocalWorkers, Watcher } from "./local-workers.ts";
+import { refuseIfServed } from "./served-thread.ts";
 
 export interface DriveOptions extends Watcher {
   /** Hands the run's branches back and returns. */
@@ -67,6 +71,16 @@ export class AppClient extends Client {
   /** The SQLite file's absolute path, or the Postgres URL, password and all. */
   get location(): string {
     return this.base.location;
+  }
+
+  override async answer(branch: string, value: unknown, options?: AnswerOptions): Promise<Branch> {
+    return super.answer(branch, value, options).catch(async (error: InputError) => {
+      if (error.code === "unknown_request") {
+        const instead = "Answer it through LangGraph's API, with a run whose command has resume.";
+        await refuseIfServed(this, await this.store.read(resolveBranch, branch), instead);
+      }
+      throw error;
+    });
   }
 
   /** Works for the branch's run alone, in this process, until the branch has settled. */

@@ -12,6 +12,7 @@ import { resolveBranch } from "../store/operations/resolve.ts";
 import { type BranchRow, tipOf } from "../store/operations/rows.ts";
 import type { Branch } from "../store/records.ts";
 import type { AppClient } from "./client.ts";
+import { refuseIfServed, TAKES_NEW_CODE } from "./served-thread.ts";
 import { blobsOfCode, buildFile } from "./start-workflow.ts";
 
 interface NewCode {
@@ -48,6 +49,7 @@ export async function resumeOn(
 ): Promise<Branch> {
   const { line_id } = await client.store.read(resolveBranch, reference);
   const [front = await client.store.read(tipOf, line_id)] = await client.store.read(liveInLine, line_id);
+  if (front.status === "completed") await refuseIfServed(client, front, TAKES_NEW_CODE);
   const code = await load(client, target, include);
   await prepare(client, front, code);
   return client.resume(reference, { ...request, workflow: code.ref });

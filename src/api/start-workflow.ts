@@ -11,6 +11,7 @@ import { threadsNamed } from "../store/operations/resolve.ts";
 import type { BranchRow } from "../store/operations/rows.ts";
 import type { Branch } from "../store/records.ts";
 import type { AppClient } from "./client.ts";
+import { refuseIfServed } from "./served-thread.ts";
 
 const bundler = lazy(() => import("../runtime/code/store-code.ts"));
 
@@ -143,6 +144,8 @@ export async function startWorkflow(
   }
   const last = options.fresh ? undefined : await findThread(client, thread);
   if (last) {
+    // The API would not show the turn, and could not answer its questions.
+    await refuseIfServed(client, last, "Send it a run through LangGraph's API, or fork it and go on with the fork.");
     const workflow = await storeWorkflow(client, client.blobsFor(last.run_id), file, {
       ...options,
       held: specOf(last).workflow,

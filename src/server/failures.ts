@@ -12,7 +12,7 @@ const STATUS_OF_CODE = new Map(
     ],
     409: [
       ...["run_name_in_use", "already_ended", "already_answered", "unknown_request", "cancelled", "still_live"],
-      ...["not_forkable", "worker_not_here", "already_exists"],
+      ...["not_forkable", "worker_not_here", "already_exists", "served_thread"],
     ],
     413: ["too_large"],
     422: ["thread_busy", "bad_namespace"],

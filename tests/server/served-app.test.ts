@@ -123,6 +123,8 @@ test("what no store could hold is refused with its cause", async () => {
   await expect(client.assistants.create({ graphId: "chat", context })).rejects.toThrow(/HTTP 400.*nested/);
   await expect(client.store.putItem(["a"], "k".repeat(2_000), {})).rejects.toThrow(/HTTP 400.*2000 bytes/);
   await expect(client.store.putItem(["a\0"], "k", {})).rejects.toThrow(/HTTP 422.*NUL/);
+  await expect(client.store.putItem(["urn:a"], "k", {})).rejects.toThrow(/HTTP 422.*colon/);
+  await expect(client.store.searchItems(["urn:a"])).rejects.toThrow(/HTTP 422.*colon/);
   await expect(client.store.listNamespaces({ suffix: ["a\0"] })).rejects.toThrow(/HTTP 422.*NUL/);
 });
 

@@ -20,10 +20,13 @@ interface Page {
 }
 
 function checkLabels(labels: readonly string[]): void {
-  const bad = labels.find((label) => label === "" || label.includes(".") || label.includes("\0"));
+  const bad = labels.find((label) => label === "" || [".", ":", "\0"].some((mark) => label.includes(mark)));
   if (bad === undefined) return;
   const shown = JSON.stringify(bad.slice(0, 100));
-  throw new InputError("bad_namespace", `A namespace label cannot be empty, or hold a period or NUL: ${shown}`);
+  throw new InputError(
+    "bad_namespace",
+    `A namespace label cannot be empty, or hold a period, a colon or NUL: ${shown}`,
+  );
 }
 
 function checked(namespace: string[]): string[] {
@@ -54,13 +57,13 @@ export class Items {
     return item && shown(item);
   }
 
-  async put(caller: Caller, value: Pick<Item, "namespace" | "key" | "value">, index?: false | string[]): Promise<void> {
+  async put(caller: Caller, value: Pick<Item, "namespace" | "key" | "value">): Promise<void> {
     const filter = await caller.permit("store:put", value);
     if (Buffer.byteLength(JSON.stringify([value.namespace, value.key])) > MAX_NAME_BYTES)
       throw new InputError("bad_request", `An item's namespace and key may have ${MAX_NAME_BYTES} bytes together.`);
     await this.existing(filter, value);
     if (!admits(filter, value)) throw new Refusal(403, "The project's auth handler does not allow this item.");
-    await this.items.batch([{ namespace: value.namespace, key: value.key, value: value.value, index }]);
+    await this.items.batch([{ namespace: value.namespace, key: value.key, value: value.value }]);
   }
 
   async delete(caller: Caller, value: Pick<Item, "namespace" | "key">): Promise<void> {

@@ -155,10 +155,11 @@ export class Runs {
         "bad_request",
         `Thread ${thread.id} has no graph ID. Run it first, or create it with graphId.`,
       );
-    const configurable = { ...JSON.parse(thread.config).configurable, thread_id: thread.id, graph_id };
     const served = { run_id: timeUuid(), metadata: { graph_id }, supersteps, checkpoint };
+    const config = await this.threads.turnConfigOf(thread);
+    Object.assign(config.configurable, { run_id: served.run_id, graph_id }, userConfig(caller));
     const branchId = await this.queue(thread, graph_id, {
-      input: { input: null, config: { configurable: { ...configurable, ...userConfig(caller) } }, served },
+      input: { input: null, config, served },
       from: checkpoint?.checkpoint_id === undefined ? undefined : checkpoint,
       ...{ fields: null, strategy: "reject", carriesOn: true, config: undefined },
       metadata: (before) => labelled(JSON.parse(before)),

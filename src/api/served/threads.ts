@@ -1,9 +1,12 @@
 import { v7 as timeUuid } from "@langchain/core/utils/uuid";
 import type { StateSnapshot } from "@langchain/langgraph";
 import { InputError } from "../../base/errors.ts";
-import type { Graph } from "../../runtime/graph/topology.ts";
+import type { BranchInput } from "../../runtime/definition.ts";
+import { configOf, type Graph } from "../../runtime/graph/topology.ts";
 import { ThreadHistory } from "../../runtime/served/history.ts";
 import { apiJson, threadStateOf } from "../../runtime/served/wire.ts";
+import { lastHead } from "../../store/operations/lifecycle.ts";
+import { branchRow, checkpointRow, tipOf } from "../../store/operations/rows.ts";
 import { copyThread } from "../../store/operations/thread-history.ts";
 import {
   changeThread,
@@ -23,7 +26,7 @@ import {
 import { UNBOUNDED } from "../../store/sql.ts";
 import type { Caller, Filter } from "./caller.ts";
 import { contains, labelled, labelsOf, type Metadata } from "./labels.ts";
-import { compiledGraph, type ServedApp, timeOf } from "./served-app.ts";
+import { compiledGraph, type ServedApp, servedGraph, timeOf } from "./served-app.ts";
 
 const ROWS_PER_SCAN = 200;
 
@@ -189,8 +192,10 @@ export class Threads {
       config: JSON.parse(thread.config),
     };
     const needsState = select?.some((key) => key === "values" || key === "interrupts") ?? true;
-    if (needsState && thread.line_id !== null && this.app.graphs.has(metadataOf(thread).graph_id as string)) {
-      const { values, tasks } = await (await this.statesOf(thread)).at();
+    // A graph that is gone, or whose function throws, must not hide the other threads of a list. `state` tells the cause.
+    const graph = needsState && thread.line_id !== null && (await this.graphOf(thread).catch(() => undefined));
+    if (graph) {
+      const { values, tasks } = await (await this.statesOf(thread, graph)).at();
       Object.assign(shown, { values, interrupts: Object.fromEntries(tasks.map((task) => [task.id, task.interrupts])) });
     }
     return select ? Object.fromEntries(Object.entries(shown).filter(([key]) => select.includes(key))) : shown;
@@ -212,9 +217,28 @@ export class Threads {
     return thread.line_id === null ? [] : (await (await this.statesOf(thread)).history(query)).map(threadStateOf);
   }
 
-  private async statesOf(thread: ThreadRow): Promise<States> {
-    const graph = await compiledGraph(this.app, metadataOf(thread).graph_id, JSON.parse(thread.config));
-    return new States(thread, graph, new ThreadHistory(this.app.store, thread));
+  /** That of the turn which wrote the state, with its user and context, so that a function makes the same graph again. */
+  async turnConfigOf({ id, line_id }: ThreadRow): Promise<BranchInput["config"] & { configurable: Metadata }> {
+    if (line_id === null) return { configurable: { thread_id: id } };
+    const { store, client } = this.app;
+    const headId = (await store.read(lastHead, line_id, UNBOUNDED))?.head_id;
+    const turn = headId
+      ? await store.read(branchRow, (await store.read(checkpointRow, headId)).branch_id)
+      : await store.read(tipOf, line_id);
+    const { configurable, context } = (await client.inputOf(turn)).config;
+    // A copy's turns name the thread that it was copied from.
+    return { configurable: { ...(configurable as Metadata), thread_id: id }, context };
+  }
+
+  private async graphOf(thread: ThreadRow): Promise<Graph> {
+    const { graph_id } = metadataOf(thread);
+    const isMade = typeof servedGraph(this.app, graph_id).exported === "function";
+    const config = isMade ? configOf({ input: null, config: await this.turnConfigOf(thread) }, thread.id) : {};
+    return compiledGraph(this.app, graph_id, config);
+  }
+
+  private async statesOf(thread: ThreadRow, graph?: Graph): Promise<States> {
+    return new States(thread, graph ?? (await this.graphOf(thread)), new ThreadHistory(this.app.store, thread));
   }
 
   private async permitNew(

@@ -1,4 +1,5 @@
 import { Command } from "commander";
+import { TAKES_NEW_CODE } from "../../api/served-thread.ts";
 import { InputError } from "../../base/errors.ts";
 import { toWire } from "../../store/wire.ts";
 import { action, amount, type Cli, wholeNumber } from "../action.ts";
@@ -23,6 +24,7 @@ async function moveEveryBranch(cli: Cli, workflow: string, include: string[] | u
   ];
   const text = lines.join("\n") || `No branch is waiting on an earlier version of ${workflow}.`;
   cli.output.result({ moved: moved.map(toWire), refused: refused.map(toWire) }, text);
+  if (/\.json(:|$)/i.test(workflow)) cli.output.note(`Served threads are not moved this way. ${TAKES_NEW_CODE}`);
   if (refused.length > 0) process.exitCode = 1;
 }
 

@@ -44,7 +44,7 @@ export function langGraphRoutes(app: ServedApp, stopping: AbortSignal, log: (tex
   threadRoutes(routes, threads, runs);
   runRoutes(routes, threads, runs, { stopping, log });
   threadStreamRoutes(routes, threads, new ThreadStreams(app, threads, runs), log);
-  storeRoutes(routes, new Items(app));
+  storeRoutes(routes, app, new Items(app));
   routes.all("*", ({ req }) => {
     throw notServed(`${req.method} ${req.path.slice(0, 200)}`);
   });

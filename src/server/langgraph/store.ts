@@ -2,7 +2,8 @@ import type { Hono } from "hono";
 import { z } from "zod";
 import { jsonObject } from "../../api/remote/input.ts";
 import type { Items } from "../../api/served/items.ts";
-import { fields, noContent, page, readBody, readQuery, reply } from "./requests.ts";
+import type { ServedApp } from "../../api/served/served-app.ts";
+import { fields, noContent, notServed, page, readBody, readQuery, reply } from "./requests.ts";
 
 const labels = z.array(z.string());
 const key = z.string();
@@ -27,12 +28,14 @@ const Namespaces = fields({
   ...page(100),
 });
 
-export function storeRoutes(routes: Hono, items: Items): void {
+export function storeRoutes(routes: Hono, app: ServedApp, items: Items): void {
   routes.get("/store/items", async (c) => reply(await items.get(c.var.caller, readQuery(c, Get))));
 
   routes.put("/store/items", async (c) => {
     const { index, ...item } = await readBody(c, Put);
-    await items.put(c.var.caller, item, index);
+    // The item would be ranked, and sent to the embedding model, by the very fields that the caller has ruled out.
+    if (index !== undefined && app.index) throw notServed("an item's own index");
+    await items.put(c.var.caller, item);
     return noContent();
   });
 

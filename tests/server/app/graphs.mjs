@@ -77,6 +77,18 @@ export const makeGraph = ({ configurable }) =>
     .addEdge(START, "greet")
     .compile();
 
+/** Its one node is named after all that a run tells a graph's function. */
+export function makePersonal({ configurable, context }) {
+  if (configurable.refuse) throw new Error("No graph for you");
+  const name = [configurable.langgraph_auth_user.identity, context.role, configurable.thread_id.length].join("-");
+  return new StateGraph(Log)
+    .addNode(name, () => ({ log: interrupt("sure?") }))
+    .addEdge(START, name)
+    .compile();
+}
+
+export const embed = (texts) => texts.map((text) => [text.length, 1]);
+
 const double = task("double", (n) => 2 * n);
 
 export const functional = entrypoint({ name: "functional" }, async ({ n }) => ({
