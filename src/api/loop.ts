@@ -153,7 +153,7 @@ export async function requestOf(
   if (!spec.detach && !settings.fixture) {
     await evaluatorOf(evaluation).checkReady?.(
       evaluation,
-      { harness: state.harness, tasks: allTasks(settings), asksModel: true },
+      { harness: state.harness, tasks: allTasks(settings), heldOut: settings.holdout?.tasks, asksModel: true },
       { ...surroundings, blobs: draft.blobs },
     );
   }

@@ -26,14 +26,18 @@ export interface OutputOptions {
   private?: boolean;
 }
 
+/** How a page of `report` or `replay` begins. */
+export const OUR_PAGE =
+  /^<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy" content="default-src (&#39;|')none(&#39;|'); img-src data:; style-src /;
+
 const HEAD_BYTES = 4096;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-function headOf(path: string): string {
+export function headOf(path: string): Buffer {
   const file = openSync(path, "r");
   try {
     const head = Buffer.alloc(HEAD_BYTES);
-    return head.toString("utf8", 0, readSync(file, head));
+    return head.subarray(0, readSync(file, head));
   } finally {
     closeSync(file);
   }
@@ -49,7 +53,7 @@ export function checkOutput(path: string, { replaces }: OutputOptions = {}): voi
   try {
     const found = statSync(path, { throwIfNoEntry: false });
     if (found?.isDirectory()) throw new InputError("output_exists", `${path} is a folder. Name a file.`);
-    if (!found?.isFile() || found.size === 0 || replaces?.test(headOf(path))) return;
+    if (!found?.isFile() || found.size === 0 || replaces?.test(String(headOf(path)))) return;
   } catch (cause) {
     throw cannotWrite(path, cause);
   }

@@ -7,11 +7,20 @@ import { hostBranch } from "../runtime/branch-context.ts";
 import type { Task } from "../tasks/task.ts";
 
 /** Inside a step or a node. A fault makes the run wait, and each `resume` looks again. */
-export async function checkOnWorker(setup: Setup, harness: string, tasks: readonly Task[]): Promise<void> {
+export async function checkOnWorker(
+  setup: Setup,
+  harness: string,
+  tasks: readonly Task[],
+  heldOut?: readonly Task[],
+): Promise<void> {
   const host = hostBranch();
   const { blobs, signal, database } = host;
   try {
-    await evaluatorOf(setup).checkReady?.(setup, { harness, tasks, asksModel: false, signal }, { blobs, database });
+    await evaluatorOf(setup).checkReady?.(
+      setup,
+      { harness, tasks, heldOut, asksModel: false, signal },
+      { blobs, database },
+    );
   } catch (error) {
     signal.throwIfAborted();
     const remedy = "Resume once the worker's machine is mended. For a change to your files or flags, start a new run.";

@@ -71,6 +71,8 @@ export interface SetupRequest {
 export interface ReadyCheck {
   harness: string;
   tasks: readonly Task[];
+  /** Those of `tasks` that are held out. */
+  heldOut?: readonly Task[];
   /** False on a worker: the call would be outside the cap, and there a model's fault makes the run wait anyway. */
   asksModel: boolean;
   signal?: AbortSignal;

@@ -23,7 +23,7 @@ import { refreshView } from "./view.ts";
 
 const start: SearchNode = async ({ harness }, settings) => {
   const { tasks, holdout, evaluation, unchecked } = settings;
-  if (unchecked) await checkOnWorker(evaluation, harness, allTasks(settings));
+  if (unchecked) await checkOnWorker(evaluation, harness, allTasks(settings), holdout?.tasks);
   await refreshView();
   announce("search_started", { tasks: tasks.length, gate: holdout?.plan ?? null });
   return {};

@@ -11,9 +11,11 @@ import type { Reader } from "../runtime/client-api.ts";
 import type { BlobReader, Blobs } from "../store/blobs.ts";
 import { snapshotFolder } from "../workspace/snapshot.ts";
 import { buildTree, copyTree, listTree } from "../workspace/tree.ts";
+import { ownOutputsIn } from "./own-outputs.ts";
 import { findCandidate } from "./read.ts";
 
 const AGENT_ENTRY = "harness.ts";
+const NAMES_SHOWN = 10;
 const SCRIPT = /\.[cm]?[jt]s$/;
 
 /** What tools leave in a folder of source. It would change the hash, and is no part of the harness. */
@@ -80,10 +82,12 @@ async function storeFolder(
   // A project that is its own harness would otherwise hold its earlier runs' files.
   const ignore = [...NOT_SOURCE, "/runs/", ...inside.map((path) => `/${path.replace(/[\\*?[\] ]/g, "\\$&")}`)];
   const { tree } = await snapshotFolder(into, folder, { ignore, plainModes: true, note });
-  const named = inside.filter((path) => !path.startsWith(".meta-harness"));
-  if (named.length > 0) note?.(`Left out of the harness: ${named.join(", ")}.`);
+  const outputs = await ownOutputsIn(into, tree, root);
+  const named = [...inside.filter((path) => !path.startsWith(".meta-harness")), ...outputs];
+  const more = named.length > NAMES_SHOWN ? ` and ${named.length - NAMES_SHOWN} more` : "";
+  if (named.length > 0) note?.(`Left out of the harness: ${named.slice(0, NAMES_SHOWN).join(", ")}${more}.`);
   // Removed as well, since the folder's own ignore file could take them back in.
-  return buildTree(into, new Map(inside.map((path) => [path, null])), tree);
+  return buildTree(into, new Map([...inside, ...outputs].map((path) => [path, null])), tree);
 }
 
 interface Placing extends Pick<HarnessLayout, "leftOut">, Pick<Preparation, "note"> {

@@ -116,3 +116,17 @@ test("a copy of the rows in the harness is refused, and other labelled examples 
     refusal(/data\/all.json holds the rows with their answers/),
   );
 });
+
+const python = (value) =>
+  JSON.stringify(value).replace(/[^ -~]/g, (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`);
+const asCsv = (rows) => ["text,label", ...rows.map(([text, label]) => `"${text}",${label}`)].join("\n");
+
+test.each([
+  ["in another script", (n) => [`Где моя посылка номер ${n}?`, "доставка"], asCsv],
+  ["in another script, as Python writes JSON", (n) => [`我的第${n}个包裹在哪里`, "物流"], python],
+  ["with several lines to a cell", (n) => [`Hello,\nwhere is my parcel number ${n}?`, "shipping"], asCsv],
+])("a copy of rows %s is refused", async (_, rowOf, write) => {
+  const rows = [1, 2, 3, 4, 5].map(rowOf);
+  const { request } = await programProject({ ...PLAIN, "rows.csv": asCsv(rows), "app/old.txt": write(rows) });
+  await expect(request({ program: "app/f.mjs:f" })).rejects.toEqual(refusal(/old.txt holds the rows/));
+});

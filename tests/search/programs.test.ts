@@ -1,12 +1,19 @@
 // Searches over a user's own program, on rows.
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { exportTraces } from "../../src/api/export-traces.ts";
 import { loopRequest, planLoop } from "../../src/api/loop.ts";
+import { streamOutput } from "../../src/base/output.ts";
 import { listMemories } from "../../src/search/memory.ts";
 import { readReply } from "../../src/search/proposers/reflect.ts";
 import { findCandidate, readSearch } from "../../src/search/read.ts";
 import { spendByPart } from "../../src/search/summary.ts";
+import { toWire } from "../../src/store/wire.ts";
+import { writePage } from "../../src/ui/pages/document.ts";
+import { reportPage } from "../../src/ui/pages/report/page.ts";
+import { listTree } from "../../src/workspace/tree.ts";
 import { programProject, refusal, shouted } from "../program/support.ts";
 import { modelServer } from "../support/model-server.ts";
 import { filesIn, jsonLines, manifest, proposerOf, writes } from "./support.ts";
@@ -28,6 +35,28 @@ async function project(files, defaults = {}) {
   const search = async (spec) => finish(client.start(await request({ runName: "s", budget: 1, ...spec })));
   return { ...made, request, search, finish, plan: (spec) => planLoop(client, { ...whole, ...spec }) };
 }
+
+test.each(["rows.csv", "held.csv"])("a copy of %s alone in the harness is refused", async (copied) => {
+  const rowsOf = (kind) => shouted(...WORDS.map((word) => `${kind} question about the ${word}`));
+  const tables = { "rows.csv": rowsOf("one"), "held.csv": rowsOf("another") };
+  const { request } = await project({ ...tables, "backup.txt": tables[copied] });
+  await expect(request({ proposer: "ask", holdout: "held.csv" })).rejects.toEqual(refusal(/backup.txt holds the rows/));
+});
+
+test("a run's report, archive, traces and saved JSON are no part of the next harness", async () => {
+  const own = { "page.html": "<!doctype html>", "words.gz": gzipSync("words"), "steps.json": '{"run_id": "mine"}' };
+  const { benchmark, request, client, notes } = await project(own);
+  const { branch } = await benchmark({ program: "main.mjs:run", limit: 1, skipCheck: true });
+  writePage("report.html", await reportPage(client, await client.run(branch.runId)));
+  await streamOutput("all", (stream) => client.exportArchive(branch.runId, stream));
+  await exportTraces(client, branch.runId, "trace.json");
+  writeFileSync("saved.json", JSON.stringify(toWire(branch), null, 2));
+
+  const { draft, input } = await request({ proposer: "ask", detach: true });
+  const kept = (await listTree(draft.blobs, input.harness)).map(({ path }) => path);
+  expect(kept.sort()).toEqual(["main.mjs", ...Object.keys(own)].sort());
+  expect(notes.at(-1)).toBe("Left out of the harness: rows.csv, all, report.html, saved.json, trace.json.");
+});
 
 test("ask: the search waits with a folder and a prompt, keeps the work done there, and ends with a verdict", async () => {
   const { search, finish, client, notes } = await project();

@@ -5,9 +5,10 @@ import { checkModel } from "../../model/call.ts";
 import type { ModelHost } from "../../model/send.ts";
 import type { BlobReader } from "../../store/blobs.ts";
 import { listColumns, type Row } from "../../tasks/rows.ts";
-import { EMPTY_TREE, listTree, readEntry } from "../../workspace/tree.ts";
+import { EMPTY_TREE } from "../../workspace/tree.ts";
 import { NO_MODEL, type Preparation, type ReadyCheck } from "../evaluator.ts";
 import { scorerOf } from "../scorers/index.ts";
+import { copyOfRows } from "./copies.ts";
 import type { Failure, Outcome } from "./function.ts";
 import { openInstance } from "./instance.ts";
 import { nameOf, type ProgramSetup } from "./settings.ts";
@@ -102,42 +103,15 @@ async function mistakeIn(
   return tried.loads ? undefined : failure.error;
 }
 
-const COPY = { rows: 40, leastRows: 4, leastCharacters: 12, maxBytes: 512 * 2 ** 20 };
-
-/** A value's longest run of characters that no format would escape. */
-function plainPart(value: unknown): string {
-  const runs = JSON.stringify(value, (_, held) => (typeof held === "bigint" ? String(held) : held)).split(
-    /[^\w .,?!-]+/,
-  );
-  return runs.reduce((longest, run) => (run.length > longest.length ? run : longest), "").trim();
-}
-
-/** A file of the harness that holds most of the rows with their answers, such as a backup or the table that they came from. */
-async function copyOfRows(blobs: BlobReader, harness: string, rows: readonly Row[]): Promise<string | undefined> {
-  const step = Math.ceil(rows.length / COPY.rows);
-  const marks = rows
-    .filter((_, index) => index % step === 0)
-    .map(({ input, expected }) => [plainPart(Object.values(input)), plainPart(Object.values(expected))] as const)
-    .filter(([input, expected]) => input.length >= COPY.leastCharacters && expected !== "");
-  if (new Set(marks.map(([input]) => input)).size < Math.max(COPY.leastRows, marks.length / 2)) return undefined;
-  for (const entry of await listTree(blobs, harness)) {
-    if (entry.kind !== "file" || entry.size > COPY.maxBytes) continue;
-    const bytes = await readEntry(blobs, entry);
-    if (marks.filter((mark) => mark.every((text) => bytes.includes(text))).length > marks.length * 0.75)
-      return entry.path;
-  }
-  return undefined;
-}
-
 /** Throws `InputError`. */
 export async function checkProgram(
   setup: ProgramSetup,
-  { harness, tasks, asksModel }: ReadyCheck,
+  { harness, tasks, heldOut = [], asksModel }: ReadyCheck,
   { blobs, note }: Preparation,
 ): Promise<void> {
   const { program, scorer } = setup.evaluator;
   const rows = tasks.flatMap(({ row }) => row ?? []);
-  const copy = await copyOfRows(blobs, harness, rows);
+  const copy = await copyOfRows(blobs, harness, tasks, heldOut);
   if (copy) {
     const remedy = "Move it out of the harness's folder, or keep only other rows in it.";
     throw new InputError(

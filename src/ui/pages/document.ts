@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { raw } from "hono/html";
 import { assetPath } from "../../base/assets.ts";
-import { writeOutput } from "../../base/output.ts";
+import { OUR_PAGE, writeOutput } from "../../base/output.ts";
 import { html, type Markup } from "./markup.ts";
 
 export const pageAsset = (name: string): string => readFileSync(assetPath("dist", "pages", name), "utf8");
@@ -25,8 +25,5 @@ export function htmlDocument(title: string, body: Markup, script?: string): stri
 </html>
 `);
 }
-
-const OUR_PAGE =
-  /^<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy" content="default-src (&#39;|')none(&#39;|'); img-src data:; style-src /;
 
 export const writePage = (path: string, page: string): void => writeOutput(path, page, { replaces: OUR_PAGE });
