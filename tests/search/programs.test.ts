@@ -244,3 +244,13 @@ test.for([
 ])("reflect reads %s", ([, reply, edits]) => {
   expect(Object.fromEntries(readReply(reply, ["lib/a.py", "b.txt"]).edits)).toEqual(edits);
 });
+
+test.for([
+  ["File `my prompts/b (new).txt`:", ["my prompts/b (new).txt"]],
+  ["**old b.txt**", ["old b.txt"]],
+  ["./one/a.py.", ["one/a.py"]],
+  ["a.py", []],
+])("reflect takes the block after %s for %j", ([line, named]) => {
+  const paths = ["b.txt", "old b.txt", "my prompts/b (new).txt", "one/a.py", "two/a.py"];
+  expect([...readReply(`${line}\n\`\`\`\nX\n\`\`\``, paths).edits.keys()]).toEqual(named);
+});

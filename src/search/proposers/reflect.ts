@@ -90,15 +90,33 @@ function promptFor(files: Files, failures: TrialLine[], { earlier, hint }: Brief
     .join("\n\n");
 }
 
+const spaced = (text: string): string =>
+  ` ${text.normalize().replace(/[\s`*"'():,=]+|\.(?=\s|$)/g, " ")} `.replaceAll(" ./", " ").replace(/ +/g, " ");
+
+/** The first path that a line names, in full or by a file's name that no other has. Either may hold spaces. */
+function pathIn(line: string, paths: readonly string[]): string | undefined {
+  const words = spaced(line);
+  const isUnique = (name: string): boolean => paths.filter((path) => posix.basename(path) === name).length === 1;
+  const first = (nameOf: (path: string) => string, among: readonly string[]): string | undefined =>
+    among
+      .map((path) => ({ path, at: words.indexOf(spaced(nameOf(path))) }))
+      .filter(({ at }) => at >= 0)
+      .sort((a, b) => a.at - b.at || b.path.length - a.path.length)[0]?.path;
+  return (
+    first((path) => path, paths) ??
+    first(
+      posix.basename,
+      paths.filter((path) => isUnique(posix.basename(path))),
+    )
+  );
+}
+
 /** The files in a reply, by path, and its other words. A block is a file if a path is on its fence or the line before. */
 export function readReply(reply: string, paths: readonly string[]): { edits: Map<string, string>; words: string } {
   const text = reply.replaceAll("\r\n", "\n").replace(/^.*<\/think>/s, "");
   const blocks = /(?:^(.*)\n+)?^ {0,3}(`{3,})(.*)\n([\s\S]*?)^ {0,3}\2[ \t]*$/gm;
   const found = [...text.matchAll(blocks)].map(([, before = "", , info = "", content = ""]) => {
-    const words = `${info} ${before}`.split(/[\s`*"'():,=]+/).map((word) => word.replace(/^\.\/|\.$/g, ""));
-    const named = (nameOf: (path: string) => string) =>
-      words.map((word) => paths.find((path) => nameOf(path) === word)).find(Boolean);
-    return { path: named((path) => path) ?? named(posix.basename), content };
+    return { path: pathIn(info, paths) ?? pathIn(before, paths), content };
   });
   const edits = new Map(found.flatMap(({ path, content }): [string, string][] => (path ? [[path, content]] : [])));
   const [only = "", ...others] = paths;
