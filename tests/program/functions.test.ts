@@ -52,6 +52,57 @@ test.for(Object.entries(PROGRAMS))(
   },
 );
 
+const LOUD = "def loud(text): return text.upper()";
+const calls = (imports) => `${imports}\ndef f(row): return loud(row['text'])`;
+const LAYOUTS = {
+  "a relative import without __init__.py": [
+    { program: "app/f.py:f" },
+    { "app/loud.py": LOUD, "app/f.py": calls("from .loud import loud") },
+  ],
+  "a package under src, with a file named as a standard module": [
+    { program: "src/shop/jobs/f.py:f", harness: "." },
+    {
+      "src/shop/__init__.py": "",
+      "src/shop/loud.py": LOUD,
+      "src/shop/jobs/__init__.py": "",
+      "src/shop/jobs/textwrap.py": "",
+      "src/shop/jobs/f.py": calls("from textwrap import dedent\nfrom shop.loud import loud"),
+    },
+  ],
+  "a scorer that imports from its package and from the project": [
+    { program: "app/f.py:f", scorer: "evals/score.py:score" },
+    {
+      "app/loud.py": LOUD,
+      "app/f.py": calls("from loud import loud"),
+      "evals/same.py": "def same(a, b): return a == b",
+      "evals/score.py":
+        "from .same import same\nfrom app.loud import loud\ndef score(output, row): return same(output, loud(row['text']))",
+    },
+  ],
+  "TypeScript with folder imports, a named default export and a main block": [
+    { program: "lib/f.ts:f", harness: "." },
+    {
+      "old/index.js": "exports.loud = (text) => text.toUpperCase();",
+      "lib/index.ts": 'export { loud } from "../old";',
+      "lib/f.ts": `import { loud } from ".";
+export default function f(row: { text: string }) { return loud(row.text); }
+if (require.main === module) process.exit(1);`,
+    },
+  ],
+};
+
+test.for(Object.entries(LAYOUTS))("%s loads", async ([, [spec, files]], context) => {
+  if (spec.program.includes(".py")) needsPython(context);
+  const { benchmark } = await programProject({ ...files, "rows.csv": shouted("a") });
+  expect((await benchmark({ ...spec, skipCheck: true })).trials).toMatchObject([{ status: "passed" }]);
+});
+
+test("a function that fails on the first rows alone is scored", async () => {
+  const source = "export const f = ({ text }) => (text === 'last' ? 'LAST' : text.no.such);";
+  const { benchmark } = await programProject({ "f.mjs": source, "rows.csv": shouted("a", "b", "c", "last") });
+  expect((await benchmark({ program: "f.mjs:f" })).score).toBe(0.25);
+});
+
 const FAULTY = {
   "f.py:f": {
     "f.py": `import os, sys
@@ -143,6 +194,9 @@ test.for([
   ["f.py:g", "def f(row): pass", /f.py has no function g. It has: f/],
   ["f.py:f", "def f(row): return row['txet']", /reads the column "txet", which the rows lack. It gets: text/],
   ["f.py:f", "def f(row): return row['label']", /reads the column "label", which --expected withholds/],
+  ["f.py:f", "def f(row): return open('app/prompt.txt').read()", /every row.*app\/prompt.txt.*--mount/s],
+  ["f.py:f", "from ..util import f", /relative import.*give a --harness folder/s],
+  ["f.mjs:f", "export const f = (row) => row.Text.trim();", /every row.*'trim'.*with the columns text/s],
   ["f.mjs:f", "import 'no-such-package';", /no-such-package.*Install it/s],
   ["f.ts:f", "\nconst x: = 1;", /f.ts:2: Unexpected "="/],
   ["f.rb:f", "", /names no function/],

@@ -14,6 +14,8 @@ import { openInstance } from "./instance.ts";
 import { nameOf, type ProgramSetup } from "./settings.ts";
 
 const ROWS_TRIED = 3;
+/** If it fails on all of those: so many more, from all over the table. */
+const MORE_ROWS_TRIED = 7;
 /** A program that works this long has passed the mistakes that are looked for. */
 const TRY_SECONDS = 10;
 
@@ -103,11 +105,25 @@ async function mistakeIn(
   return tried.loads ? undefined : failure.error;
 }
 
+function rowsToTry(rows: readonly Row[]): Row[] {
+  const rest = rows.slice(ROWS_TRIED);
+  const step = Math.ceil(rest.length / MORE_ROWS_TRIED);
+  return [...rows.slice(0, ROWS_TRIED), ...rest.filter((_, index) => (rest.length - 1 - index) % step === 0)];
+}
+
+function surroundingsOf({ evaluator: { home, program } }: ProgramSetup, row: Row): string {
+  const columns = listColumns(Object.keys(row.input));
+  return (
+    `It gets the row as ${"command" in program ? "JSON on stdin" : "its one argument"}, with ${columns ? `the columns ${columns}` : "no column"}. ` +
+    `It runs in a copy of the harness's folder, ${home}. Give it other files with --harness or --mount, and variables with --env.`
+  );
+}
+
 /** Throws `InputError`. */
 export async function checkProgram(
   setup: ProgramSetup,
   { harness, tasks, heldOut = [], asksModel }: ReadyCheck,
-  { blobs, note }: Preparation,
+  { blobs }: Preparation,
 ): Promise<void> {
   const { program, scorer } = setup.evaluator;
   const rows = tasks.flatMap(({ row }) => row ?? []);
@@ -123,7 +139,9 @@ export async function checkProgram(
   const cannotRun = (why: string): InputError => new InputError("bad_program", `${nameOf(program)} cannot run. ${why}`);
   const samples: { output: unknown; row: Row }[] = [];
   const failures: Failure[] = [];
-  for (const row of rows.slice(0, ROWS_TRIED)) {
+  const toTry = rowsToTry(rows);
+  for (const [at, row] of toTry.entries()) {
+    if (at >= ROWS_TRIED && samples.length > 0) break;
     const tried = await tryOut(blobs, harness, setup, row);
     const mistake = await mistakeIn(tried, row, { blobs, harness, setup, rows });
     if (mistake) throw cannotRun(mistake);
@@ -135,10 +153,10 @@ export async function checkProgram(
     // Only a scorer that can fail needs more than one output.
     if (!failure && !scorerOf(scorer).checkReady) break;
   }
-  if (failures[0] && failures.length === Math.min(ROWS_TRIED, rows.length)) {
-    // A command's failed import cannot be told from any other failure.
-    if ("command" in program) throw cannotRun(`It fails on every row that was tried. ${failures[0].error}`);
-    note?.(`${nameOf(program)} fails on every row that was tried.\n${failures[0].error}`);
+  // A missing file or variable, or a wrong signature, cannot be told from any other failure.
+  if (failures[0] && failures.length === toTry.length) {
+    const around = surroundingsOf(setup, toTry[0] as Row);
+    throw cannotRun(`It fails on every row that was tried.\n${failures[0].error}\n${around}`);
   }
   await scorerOf(scorer).checkReady?.(scorer, { samples, asksModel });
 }

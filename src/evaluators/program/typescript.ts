@@ -14,6 +14,9 @@ export const AS_MODULE = {
 export const DEFINE_REQUIRE =
   'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
 
+/** An ES module has neither name, and a served file is never the main one. */
+const IS_MAIN = /\brequire\.main *===? *module\b/g;
+
 export function buildProblem(failure: unknown): string {
   const [first] = (failure as Partial<TransformFailure>).errors ?? [];
   return first?.location ? `${first.location.file}:${first.location.line}: ${first.text}` : messageOf(failure);
@@ -30,7 +33,7 @@ export async function compileHarness(blobs: BlobReader, harness: string): Promis
   if (paths.length === 0) return {};
   const { transform } = await import("esbuild");
   async function compile(path: string): Promise<[string, string]> {
-    const source = String(await readTreeFile(blobs, harness, path));
+    const source = String(await readTreeFile(blobs, harness, path)).replace(IS_MAIN, "false");
     const banner = /\brequire\(/.test(source) && !source.includes("createRequire") ? DEFINE_REQUIRE : "";
     const loader = path.endsWith("x") ? "tsx" : "ts";
     const sourcefile = path.replace(/.*\//, "");
