@@ -6,13 +6,7 @@ import { InMemoryCache } from "@langchain/langgraph-checkpoint";
 import { describe, expect, test } from "vitest";
 import { WarmThreads } from "../../src/runtime/warm-threads.ts";
 import { STORES } from "../support/databases.ts";
-import { clientFor, gate, runtime } from "../support/runtime.ts";
-
-/** Puts `around` between a client and its database. */
-function intercept({ store: { database } }, around) {
-  const attempt = database.attempt.bind(database);
-  database.attempt = (call) => around(call, attempt);
-}
+import { clientFor, gate, intercept, runtime } from "../support/runtime.ts";
 
 /** Counts the blobs that a client reads and writes from now on. */
 function blobTraffic(client) {

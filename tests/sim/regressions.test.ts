@@ -8,19 +8,17 @@ import { cancel } from "../../src/store/operations/control.ts";
 import { branchRow } from "../../src/store/operations/rows.ts";
 import { Unavailable } from "../../src/store/store.ts";
 import { STORES } from "../support/databases.ts";
-import { realRandom, runtime } from "../support/runtime.ts";
+import { intercept, realRandom, runtime } from "../support/runtime.ts";
 
 test.for(STORES)("a start whose reply was lost does not bring back its pruned run, on %s", async (store, context) => {
   const { client, start } = await runtime(context, store, { job: defineWorkflow(() => "done") });
-  const { database } = client.store;
-  const attempt = database.attempt.bind(database);
-  database.attempt = async (call) => {
-    database.attempt = attempt;
+  intercept(client, async (call, attempt, leave) => {
+    leave();
     await attempt(call);
     await client.cancel("once");
     await prune(client.store);
     throw new Unavailable("The reply was lost.");
-  };
+  });
 
   await expect(start("job", null, { runName: "once" })).rejects.toThrow("has since ended and been pruned");
   expect(await client.runs()).toEqual([]);
@@ -63,15 +61,14 @@ test.for(STORES)("a rollback forgets a served turn that `resume` began, on %s", 
 });
 
 /** Runs `meanwhile` just before the client's first write. */
-function beforeWrite({ store: { database } }, meanwhile) {
-  const attempt = database.attempt.bind(database);
-  database.attempt = async (call) => {
+function beforeWrite(client, meanwhile) {
+  intercept(client, async (call, attempt, leave) => {
     if (call.mode === "write") {
-      database.attempt = attempt;
+      leave();
       await meanwhile();
     }
     return attempt(call);
-  };
+  });
 }
 
 test.for(STORES)("a resume with changes is refused if another got there first, on %s", async (store, context) => {
@@ -111,14 +108,12 @@ test.for(STORES.flatMap((store) => Object.keys(REQUESTS).map((request) => [reque
   async ([request, store], context) => {
     const job = defineWorkflow((text, ctx) => ctx.step("text", () => text));
     const { client, run } = await runtime(context, store, { job });
-    const { database } = client.store;
-    const attempt = database.attempt.bind(database);
     let calls = 0;
     let pruneAt = 0;
-    database.attempt = async (call) => {
+    intercept(client, async (call, attempt) => {
       if (++calls === pruneAt) await prune(client.store);
       return attempt(call);
-    };
+    });
 
     let turn = 0;
     do {

@@ -58,3 +58,10 @@ export async function runtime(context, store, workflows = {}, { audited = true }
   const eventsOf = async (branch, type) => client.events(branch.runId, { types: [type] });
   return { db, client, start, drive, driveUntil, stateAt, eventsOf, run: (...args) => drive(start(...args)) };
 }
+
+/** Puts `around` between a client and its database, until it calls `leave`. */
+export function intercept({ store: { database } }, around) {
+  const attempt = database.attempt.bind(database);
+  const leave = () => Object.assign(database, { attempt });
+  database.attempt = (call) => around(call, attempt, leave);
+}
