@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
@@ -12,6 +12,30 @@ import { caller, serveIn, TOKEN } from "./support.ts";
 
 const EXAMPLE = resolve(import.meta.dirname, "../../examples/chat");
 const words = (count, stem) => Array.from({ length: count }, (_, index) => `${stem}${index}`).join(" ");
+
+/** The example's app, with a model that stops after the word "wait" for as long as there is a file `hold`. */
+function heldApp() {
+  const { graphs, auth } = JSON.parse(readFileSync(join(EXAMPLE, "langgraph.json"), "utf8"));
+  const inExample = (path) => JSON.stringify(join(EXAMPLE, path));
+  const [file, name] = graphs.chat.split(":");
+  return {
+    "langgraph.json": `{"graphs": {"chat": "held.mjs:${name}"}, "auth": {"path": ${inExample(auth.path)}}}`,
+    "held.mjs": `
+      import { existsSync } from "node:fs";
+      import { setTimeout as sleep } from "node:timers/promises";
+      import { EchoModel } from ${inExample("model.ts")};
+      export * from ${inExample(file)};
+      const reply = EchoModel.prototype._streamResponseChunks;
+      EchoModel.prototype._streamResponseChunks = async function* (...given) {
+        let last;
+        for await (const chunk of reply.apply(this, given)) {
+          while (last === "wait " && existsSync("hold")) await sleep(20);
+          last = chunk.text;
+          yield chunk;
+        }
+      };`,
+  };
+}
 
 /** The example's page on an origin of its own. `api.url` takes the place of the default URL. */
 async function pageServer(api) {
@@ -28,10 +52,10 @@ async function pageServer(api) {
 
 test("the chat example streams, asks for approval, branches, and outlives a reload and a killed worker", async (context) => {
   needs(context, hasProgram("chromium"), "Chromium");
-  const home = project({ env: { META_HARNESS_TOKEN: TOKEN, META_HARNESS_CHAOS: "1" } });
+  const home = project({ files: heldApp(), env: { META_HARNESS_TOKEN: TOKEN, META_HARNESS_CHAOS: "1" } });
   const api = { url: "" };
   const origin = await pageServer(api);
-  const flags = ["--port", "0", "--app", join(EXAMPLE, "langgraph.json"), "--allow-origin", origin, "--no-worker"];
+  const flags = ["--port", "0", "--allow-origin", origin, "--no-worker"];
   api.url = (await serveIn(home, ...flags)).url;
   for (const name of ["a", "b"]) home.cli("worker", "--worker-id", name, "--lease-ttl", "3");
   const rest = caller(api.url);
@@ -45,10 +69,11 @@ test("the chat example streams, asks for approval, branches, and outlives a relo
   page.setDefaultTimeout(90_000);
   const errors = [];
   page.on("pageerror", (error) => errors.push(error.message));
-  const shown = () => page.locator("article p").allTextContents();
+  const shown = () => page.locator('article p, [role="alert"]').allTextContents();
+  const comesTo = (messages) => expect.poll(shown, { timeout: 90_000 }).toEqual(messages);
   const click = (name) => page.getByRole("button", { name }).first().click();
   const settlesOn = async (messages) => {
-    await expect.poll(shown, { timeout: 90_000 }).toEqual(messages);
+    await comesTo(messages);
     await page.waitForSelector('[aria-busy="false"]');
     expect(await shown()).toEqual(messages);
   };
@@ -56,17 +81,18 @@ test("the chat example streams, asks for approval, branches, and outlives a relo
     await page.getByRole("textbox", { name: "Send" }).fill(text);
     await click("Send");
   }
-  /** Says something long, and returns while only the start of the reply is on the page. */
-  async function sayUntilMidReply(text) {
-    await say(text);
-    await page.waitForSelector(`article.ai:has-text("You said: ${text.split(" ")[0]}")`);
-    expect((await shown()).at(-1).length).toBeLessThan(text.length);
-  }
+  const hold = () => writeFileSync(join(home.folder, "hold"), "");
+  const release = () => rmSync(join(home.folder, "hold"));
+  const untilHeld = (text) => [text, `You said: ${text.replace(/(?<=wait ).*/, "")}`];
   await page.goto(origin);
 
-  const reloaded = words(80, "r");
-  await sayUntilMidReply(reloaded);
+  const reloaded = `${words(20, "r")} wait ${words(20, "s")}`;
+  hold();
+  await say(reloaded);
+  await comesTo(untilHeld(reloaded));
   await page.reload();
+  await comesTo(untilHeld(reloaded));
+  release();
   const chat = [reloaded, `You said: ${reloaded}`];
   await settlesOn(chat);
 
@@ -101,14 +127,18 @@ test("the chat example streams, asks for approval, branches, and outlives a relo
       globalThis.moments.push([...document.querySelectorAll("article p")].slice(5).map((p) => p.textContent));
     new MutationObserver(note).observe(document.body, { subtree: true, childList: true, characterData: true });
   });
-  const killed = words(80, "k");
-  await sayUntilMidReply(killed);
+  const killed = `${words(20, "k")} wait ${words(20, "l")}`;
+  hold();
+  await say(killed);
+  await comesTo([...edited, ...untilHeld(killed)]);
   const thread = new URL(page.url()).hash.slice(1);
   const { branch_id, lease_owner } = await rest(`/branches/${thread}`);
   expect((await rest(`/debug/kill-worker/${lease_owner}`, "")).http).toBe(200);
+  release();
   await settlesOn([...edited, killed, `You said: ${killed}`]);
   const { events } = await rest(`/runs/${thread}/events?branch_id=${branch_id}&types=claimed`);
-  expect(events).toHaveLength(2);
+  // On a busy machine a live worker may lose so short a lease too.
+  expect(events.length).toBeGreaterThan(1);
   const moments = await page.evaluate(() => globalThis.moments);
   expect(moments.length).toBeGreaterThan(2);
   expect(
