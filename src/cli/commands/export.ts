@@ -29,6 +29,7 @@ const harness: Exporter = async (cli, reference, path) => {
   cli.output.result(
     { format: "harness", path: resolve(path), diff, candidate: name, harness, promoted, fixture, ...scored },
     `Wrote ${name} to ${path}, and its changes from the starting harness to ${diff}.\n` +
+      "To apply them, give that file to `patch -p1` in the harness's folder.\n" +
       (score ? `On the search tasks it scored ${describeScore(score)}.\n` : "") +
       `${standing}${fixture ? " (fixture: scored by a stand-in)" : ""}.`,
   );
