@@ -17,7 +17,7 @@ import { settingsOf } from "./read.ts";
 import { conclusionOf } from "./refine/account.ts";
 import { diagnose } from "./refine/diagnose.ts";
 import { bestOf, incumbentOf, mayPropose, nextStage, type Stage, startingCandidate, startOf } from "./route.ts";
-import { benchmarkAll } from "./score.ts";
+import { benchmarkAll, waitIfAllCrashed } from "./score.ts";
 import { allTasks, FULL_EVAL_TRIALS, isRefinement, type SearchState } from "./state.ts";
 import { refreshView } from "./view.ts";
 
@@ -31,6 +31,7 @@ const start: SearchNode = async ({ harness }, settings) => {
 
 const project: SearchNode = async (state, settings) => {
   if (!startingCandidate(state)) {
+    await waitIfAllCrashed(settings, startOf(state).score);
     await projectCost(state, settings, startOf(state).score);
     return { projection: null };
   }
@@ -38,6 +39,7 @@ const project: SearchNode = async (state, settings) => {
   const tasks = settings.tasks.slice(0, PILOT_TASKS);
   const [score] = await benchmarkAll([{ key: "0:pilot", iteration: 0, harness, tasks }], settings);
   if (!score?.branch_id) return { projection: "by_start" };
+  await waitIfAllCrashed(settings, score);
   await projectCost(state, settings, score);
   return { projection: null, pilot: { branch_id: score.branch_id, harness, model, trials } };
 };

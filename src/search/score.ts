@@ -16,7 +16,7 @@ import { toJson } from "../store/wire.ts";
 import type { Task } from "../tasks/task.ts";
 import { tracesOf } from "../traces/read-traces.ts";
 import type { Trial } from "../traces/result.ts";
-import { buildTree, type FileSpec, treeEntry } from "../workspace/tree.ts";
+import { buildTree, type FileSpec, readTreeFile, treeEntry } from "../workspace/tree.ts";
 import { asFileName, type CandidateScore } from "./candidate.ts";
 import { readSearch } from "./read.ts";
 import type { SearchSettings } from "./state.ts";
@@ -154,6 +154,17 @@ export async function benchmarkAll(jobs: readonly Job[], settings: SearchSetting
     scores.push(status === "completed" ? await candidateScore(host.reader, host.blobs, branchId, settings) : null);
   }
   return scores;
+}
+
+/** Inside a node. The checks before a run end at a program's first model call, and miss what is broken after it. */
+export async function waitIfAllCrashed({ tasks }: Subject, score: CandidateScore): Promise<void> {
+  const crashed = score.tasks.reduce((sum, task) => sum + (task.crashed ?? 0), 0);
+  if (!tasks[0]?.row || !score.trials || crashed < Math.max(1, score.passed + score.failed)) return;
+  const host = hostBranch();
+  const lines = String(await readTreeFile(host.blobs, score.trials, "trials.jsonl"));
+  const { error } = JSON.parse(lines.slice(0, lines.indexOf("\n"))) as TrialLine;
+  const remedy = "Mend the program or the scorer and start a new run, or resume to search from here all the same.";
+  await host.pause("outage", `Every trial of the starting harness crashed. ${remedy}\n${error}`, "all crashed");
 }
 
 function traitsOf(harness: string | null, { evaluation, tasks }: Subject): Record<string, unknown> {

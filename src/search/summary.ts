@@ -94,12 +94,18 @@ export async function spendLines(
     ([name, part]) =>
       `${name} ${part.tokens.toLocaleString("en-US")}${part.cost_usd ? ` (${dollars(part.cost_usd)})` : ""}`,
   );
+  const inNoPart = parts.reduce((left, [, part]) => left - part.tokens, run.spentTokens);
   const silent = sessions.filter(({ cost_usd }) => cost_usd === null).length;
   const payers = [...new Set(sessions.flatMap(({ paid_by }) => paid_by ?? []))];
   const overshoot = overshootOf(run);
   return [
     `The run has spent ${plural(run.spentTokens, "token")}, ${cost}.${reuse}`,
     ...(parts.length > 1 ? [`Tokens by part: ${shares.join(", ")}.`] : []),
+    ...(inNoPart > 0
+      ? [
+          `No finished trial or proposal holds ${plural(inNoPart, "token")} of these: work that was cut off or is under way, with each unanswered call at its worst case.`,
+        ]
+      : []),
     ...(silent > 0 ? [`The cost of ${plural(silent, "proposal")} is unknown, and not counted.`] : []),
     ...payers.map((payer) => `The proposer was billed to ${payer}.`),
     ...(overshoot ? [describeOvershoot(overshoot)] : []),

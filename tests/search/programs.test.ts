@@ -9,7 +9,7 @@ import { streamOutput } from "../../src/base/output.ts";
 import { listMemories } from "../../src/search/memory.ts";
 import { readReply } from "../../src/search/proposers/reflect.ts";
 import { findCandidate, readSearch } from "../../src/search/read.ts";
-import { spendByPart } from "../../src/search/summary.ts";
+import { spendByPart, spendLines } from "../../src/search/summary.ts";
 import { toWire } from "../../src/store/wire.ts";
 import { writePage } from "../../src/ui/pages/document.ts";
 import { reportPage } from "../../src/ui/pages/report/page.ts";
@@ -86,6 +86,10 @@ test("ask: the search waits with a folder and a prompt, keeps the work done ther
 
   expect(ended).toMatchObject({ branch: { status: "completed" }, promoted: "shout", holdout_isolated: false });
   expect(ended.sessions).toHaveLength(1);
+  const lost = { ...(await client.run("s")), spentTokens: 1578 };
+  const afterKill = Object.create(client, { run: { value: async () => lost } });
+  expect((await spendLines(client, ended)).join()).not.toContain("cut off");
+  expect((await spendLines(afterKill, ended)).join()).toMatch(/1,578 tokens of these: work that was cut off/);
   expect(await spendByPart(client, ended.branch.runId)).toMatchObject({
     proposer: { count: 1 },
     search: { count: 13 },
@@ -189,6 +193,19 @@ describe("with a model", () => {
 
     const fork = (mods) => client.fork(fitting.branch.headCheckpointId, { mods });
     await expect(fork({ model: "openai/no-such-model" })).rejects.toEqual(refusal(/no known price/));
+  });
+
+  test("a scorer that is broken on every output stops the search before any proposal", async () => {
+    const { baseUrl, requests } = await modelServer(() => ({ text: "no" }));
+    const scorers = "export const typo = (_, row) => row.lable.length, lacks = () => import('no-such-package');";
+    const files = { "main.mjs": program(asks), "s.mjs": scorers };
+    const { request, search, finish, client } = await project(files, { model: "openai/m", baseUrl, proposer: "ask" });
+    await expect(request({ scorer: "s.mjs:lacks" })).rejects.toEqual(refusal(/scorer cannot run.*no-such-package/s));
+    expect(requests).toEqual([]);
+
+    const { branch } = await search({ scorer: "s.mjs:typo", limit: 2 });
+    expect(branch.waiting.requests[0].value).toMatch(/Every trial of the starting harness crashed.*'length'/s);
+    expect((await finish(client.resume("s"))).branch.waiting.reason).toBe("answer");
   });
 
   test("reflect makes one call with the editable files and a few failures, and its edit is scored", async () => {

@@ -158,5 +158,5 @@ export async function checkProgram(
     const around = surroundingsOf(setup, toTry[0] as Row);
     throw cannotRun(`It fails on every row that was tried.\n${failures[0].error}\n${around}`);
   }
-  await scorerOf(scorer).checkReady?.(scorer, { samples, asksModel });
+  await scorerOf(scorer).checkReady?.(scorer, { samples, row: rows[0], asksModel });
 }

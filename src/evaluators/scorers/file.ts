@@ -8,13 +8,14 @@ import { secretIn } from "../../base/secrets.ts";
 import { readText } from "../../base/text.ts";
 import { openSandbox } from "../../sandbox/open.ts";
 import { removeFolder, scratchFolder } from "../../sandbox/scratch.ts";
-import type { Row } from "../../tasks/rows.ts";
+import { listColumns, type Row } from "../../tasks/rows.ts";
 import { crashed, graded, type Judgement } from "../../traces/result.ts";
 import { copyScripts, FunctionProcess, isPython, type Outcome, parseFunctionName } from "../program/function.ts";
 import { AS_MODULE, buildProblem, DEFINE_REQUIRE } from "../program/typescript.ts";
 import { type Scorer, type ScorerSettings, type Scoring, shown } from "./scorer.ts";
 
 const TIMEOUT_SECONDS = 600;
+const TRY_SECONDS = 10;
 /** The sandbox finds the toolchain, and the rest would let a scorer into the store. */
 const NOT_PASSED = /^(PATH|META_HARNESS_(DB|TOKEN))$/;
 
@@ -129,6 +130,19 @@ function open(settings: Settings): Required<Scoring> & { load(): Promise<Running
   return { load, score, close };
 }
 
+/** The expected value stands in for an output, so only a failure that no output could have caused counts. */
+async function tryWithoutOutput({ process }: Running, { input, expected }: Row): Promise<void> {
+  const row = { ...input, ...expected };
+  const args = [Object.values(expected)[0] ?? "", row];
+  const outcome = await process.request({ args }, AbortSignal.timeout(TRY_SECONDS * 1000));
+  if (!("error" in outcome)) return;
+  if (outcome.missingModule) throw bad(`The scorer cannot run.\n${outcome.error}`);
+  if (outcome.missingColumn) {
+    const columns = listColumns(Object.keys(row)) || "an empty row";
+    throw bad(`The scorer reads the column "${outcome.missingColumn}", which the rows lack. It gets: ${columns}.`);
+  }
+}
+
 export const fileScorer: Scorer<Settings> = {
   name: "file",
   usage: "FILE:FUNCTION",
@@ -144,10 +158,11 @@ export const fileScorer: Scorer<Settings> = {
       );
     return { file, function: named.name, source, cwd: process.cwd(), paths: [file] };
   },
-  async checkReady(settings, { samples }) {
+  async checkReady(settings, { samples, row: anyRow }) {
     const scoring = open(settings);
     try {
-      await scoring.load();
+      const running = await scoring.load();
+      if (samples.length === 0 && anyRow) await tryWithoutOutput(running, anyRow);
       let problem: string | undefined;
       for (const { output, row } of samples) {
         const { error } = await scoring.score(output, row);

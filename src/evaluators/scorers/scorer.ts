@@ -48,10 +48,13 @@ export interface Scorer<Settings extends ScorerSettings = ScorerSettings> {
   problemWith?(expected: unknown): string | undefined;
   /** Checks the request before any work is queued, and throws `InputError`. Without it, the scorer takes no argument. */
   resolve?(request: ScorerRequest): Promise<Omit<Settings, "name">>;
-  /** The last check before money is spent. `samples` are real outputs that came for free. Throws `InputError`. */
+  /**
+   * The last check before money is spent. `samples` are real outputs that came for free, and `row` is any one row.
+   * Throws `InputError`.
+   */
   checkReady?(
     settings: Settings,
-    check: { samples: readonly { output: unknown; row: Row }[]; asksModel: boolean },
+    check: { samples: readonly { output: unknown; row: Row }[]; row?: Row; asksModel: boolean },
   ): Promise<void>;
   /** How outputs are scored, for a proposer. It gives no answer away. */
   describe(settings: Settings): string;
