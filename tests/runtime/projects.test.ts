@@ -63,6 +63,36 @@ describe("langgraph.json", () => {
     expect((await loadApp(client, join(folder, "langgraph.json"))).auth).toEqual({ marked: true });
   });
 
+  test("a module that asks where it is still follows tsconfig.json", async (context) => {
+    const decorated = `const here = import.meta.url, marked: unknown[] = [];
+      const mark = (_: unknown, key: unknown, place: unknown) => void marked.push(key ?? place);
+      class Service { unset?: number; constructor(@mark model?: unknown) {} @mark search() {} }`;
+    const { drive, start } = await inProcess(context, {
+      "langgraph.json": app({ graphs: { a: "./src/a.ts:graph" } }),
+      "base.json": '{"compilerOptions": {"experimentalDecorators": true, "useDefineForClassFields": false}}',
+      "tsconfig.json": '{"extends": "./base.json"}',
+      "src/a.ts": graphOf("() => ({ out: [marked, Object.keys(new Service())] })", decorated),
+    });
+    expect((await drive(start("langgraph.json"))).result.out).toEqual([["search", 0], []]);
+  });
+
+  test("a name that is computed or resolved counts from the module that gives it", async (context) => {
+    const { drive, folder, start } = await inProcess(context, {
+      "langgraph.json": app({ graphs: { a: "./src/a.ts:graph" } }),
+      "src/a.ts": graphOf(
+        '() => ({ out: [...tools, import.meta.resolve("./notes.txt"), import.meta.resolve("tool-b")] })',
+        'import tools from "./tools.cjs";',
+      ),
+      "src/tools.cjs": `const load = (name) => require(name), letter = "b";
+        module.exports = [load("./a.cjs"), require("tool-" + letter), require(letter ? "./stored.cjs" : "./a.cjs")];`,
+      "src/a.cjs": 'module.exports = "a";',
+      "src/stored.cjs": 'module.exports = require("@langchain/langgraph").START;',
+      "src/node_modules/tool-b/index.js": 'module.exports = "b";',
+    });
+    const urls = ["notes.txt", "node_modules/tool-b/index.js"].map((path) => `file://${folder}/src/${path}`);
+    expect((await drive(start("langgraph.json"))).result.out).toEqual(["a", "b", "__start__", ...urls]);
+  });
+
   test("a memory agent's searches are ranked by store.index, and each item is embedded once", async (context) => {
     globalThis.embedded = [];
     const remember = `async (_, { store }) => {

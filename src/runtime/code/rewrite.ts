@@ -3,15 +3,21 @@
 import { dirname, extname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { init, parse } from "es-module-lexer";
-import { type Loader, transform } from "esbuild";
+import { build, type Loader, type Plugin, transform } from "esbuild";
 
-const OWN_LOCATION = /import\.meta\.(url|dirname|filename)|__(dir|file)name|require\.resolve\(/;
+const OWN_LOCATION = /import\.meta\.(url|dirname|filename|resolve)|__(dir|file)name|require\.resolve\(/;
 const MAY_COMPUTE_IMPORT = /\bimport\s*\(\s*(?!["'][^"'\n]*["']\s*[,)])/;
+/** A variable, or a package's name with more added. esbuild bundles the other forms, such as `./folder/${name}`. */
+const COMPUTED_ARGUMENT = /\(\s*(?:[\w$.]+\s*\)|["'][@\w][^"'\n]*["']\s*\+|`(?!\.)[^`\n]*\$\{)/.source;
+const MAY_COMPUTE_REQUIRE = new RegExp(`(?<![\\w$.])require\\s*${COMPUTED_ARGUMENT}`);
+const REQUIRE_TO_BUNDLE = new RegExp(`__requireHere(?!${COMPUTED_ARGUMENT})`, "g");
 const QUOTED_NAME = /["'`]((?:@[\w.-]+\/)?\w[\w.-]*(?:\/[\w./-]+)?)["'`]/g;
 const ERROR_CLASS =
   /(?:\bclass\s+([\w$]+)(?:<[^{]*?>)?|([\w$]+)\s*=\s*class(?:\s+[\w$]+)?)\s+extends\s+[\w$.]*(?:Error|Exception|Failure)/g;
 const LANGSMITH_RUN_TREES = /node_modules\/langsmith\/.*run_trees\.[cm]?js$/;
 const LOADERS: Record<string, Loader> = { ".ts": "ts", ".mts": "ts", ".cts": "ts", ".tsx": "tsx", ".jsx": "jsx" };
+
+const quote = JSON.stringify;
 
 export const locatesItself = (text: string): boolean => OWN_LOCATION.test(text);
 
@@ -64,6 +70,17 @@ function errorReports(path: string, text: string): string {
     .join("");
 }
 
+/** As JavaScript, with the replacements made. Only `build` reads the `tsconfig.json`, which says what decorators mean. */
+async function compiled(path: string, text: string, loader: Loader, define: Record<string, string>): Promise<string> {
+  if (loader === "js") return (await transform(text, { loader, define, sourcefile: path })).code;
+  const source: Plugin = {
+    name: "source",
+    setup: (bundler) => bundler.onLoad({ filter: /./ }, () => ({ contents: text, loader })),
+  };
+  const options = { define, jsx: "preserve", logLevel: "silent" } as const;
+  return (await build({ ...options, entryPoints: [path], plugins: [source], write: false })).outputFiles[0]?.text ?? "";
+}
+
 /** The module as it must be bundled, or nothing if it can be as it is. */
 export async function rewriteModule(
   path: string,
@@ -77,18 +94,25 @@ export async function rewriteModule(
     text += `\n;__metaHarnessHost.onFlush(() => RunTree.sharedClient?.awaitPendingTraceBatches());`;
   }
   const computes = MAY_COMPUTE_IMPORT.test(text);
-  if (!computes && !locatesItself(text)) return text === given ? undefined : { contents: text, loader };
-  const [file, folder] = [JSON.stringify(path), JSON.stringify(dirname(path))];
-  const define = {
-    "import.meta.url": JSON.stringify(pathToFileURL(path).href),
+  const requires = MAY_COMPUTE_REQUIRE.test(text);
+  if (!computes && !requires && !locatesItself(text)) return text === given ? undefined : { contents: text, loader };
+  const [file, folder, url] = [quote(path), quote(dirname(path)), quote(pathToFileURL(path).href)];
+  const code = await compiled(path, text, loader, {
+    "import.meta.url": url,
     "import.meta.filename": file,
     "import.meta.dirname": folder,
+    "import.meta.resolve": "__urlHere",
     __filename: file,
     __dirname: folder,
     "require.resolve": "__resolveHere",
-  };
-  const { code } = await transform(text, { loader, define, sourcefile: path, jsx: "preserve" });
-  const located = `${code}
-    function __resolveHere(...given) { return __metaHarnessHost.requireFrom(${file}).resolve(...given); }`;
+    ...(requires && { require: "__requireHere" }),
+  });
+  const located = `${code.replace(REQUIRE_TO_BUNDLE, "require")}
+    function __requireHere(name) { return __metaHarnessHost.requireFrom(${file})(name); }
+    function __resolveHere(...given) { return __metaHarnessHost.requireFrom(${file}).resolve(...given); }
+    function __urlHere(name) {
+      const path = /^(\\.{0,2}\\/|\\w+:)/.test(name) ? name : __resolveHere(name).replace(/[%#?]/g, encodeURIComponent);
+      return new URL(path, ${url}).href;
+    }`;
   return { contents: computes ? await withNamedImports(path, located, isInstalled) : located, loader: "jsx" };
 }
