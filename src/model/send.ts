@@ -10,7 +10,7 @@ import { type HttpReply, type Post, type Posted, postOnce, secondsFrom } from ".
 import { costOf, worstCaseOf } from "./prices.ts";
 import type { ModelSpec } from "./providers.ts";
 import { serverOf, USUAL_OUTPUT_LIMIT } from "./servers.ts";
-import { estimateTokens, tokensOf, type Usage } from "./usage.ts";
+import { estimateTokens, type Tokens, tokensOf, type Usage } from "./usage.ts";
 
 /** What a model call needs of the step that makes it. */
 export type ModelHost = Pick<HostContext, "reserve" | "pause" | "progress" | "signal">;
@@ -77,6 +77,14 @@ function withLowerLimit(sending: Sending): Sending | undefined {
   return { ...sending, body: { ...body, [field]: Math.max(USUAL_OUTPUT_LIMIT, Math.floor(Number(body[field]) / 2)) } };
 }
 
+/** A server that does not count its output may say 0, which no reply with words in it can cost. */
+function countIn(api: Sending["api"], whole: Json): Tokens | undefined {
+  const tokens = api.tokensIn(objectOf(whole.usage));
+  if (tokens?.outputTokens !== 0 || api.name === "embeddings") return tokens;
+  const { text, toolCalls } = api.replyIn(whole);
+  return text === "" && toolCalls.length === 0 ? tokens : undefined;
+}
+
 /** One attempt under the cap. Whatever becomes of it, its reservation is settled, or other calls would wait for that. */
 async function attempt(
   host: ModelHost,
@@ -100,7 +108,7 @@ async function attempt(
     }
     const ms = performance.now() - startedAt;
     if (posted.fault && !posted.fault.maybeBilled) spent = NOTHING;
-    const tokens = posted.fault ? undefined : api.tokensIn(objectOf(posted.whole.usage));
+    const tokens = posted.fault ? undefined : countIn(api, posted.whole);
     if (!tokens) return { ...posted, ms };
     const usage = { ...tokens, costUsd: await costOf(model, tokens) };
     spent = { tokens: tokensOf(usage), costUsd: usage.costUsd ?? 0 };

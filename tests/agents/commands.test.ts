@@ -64,7 +64,7 @@ for text in [sys.stdin.read(), open(os.environ["META_HARNESS_CANDIDATE"] + "/lat
   const own = await agentProject(
     ({ messages }) => ({
       text: messages[0].content.startsWith("Count the words") ? "wc -w < notes.txt > /tmp/word-count.txt" : "true",
-      usage: { input: 5_000, output: 0 },
+      usage: { input: 4_999, output: 1 },
     }),
     { "app/agent.py": agent, "late/agent.py": agent, "late/late.txt": "Check." },
     { tasks: "harbor", program: "command:python3 $META_HARNESS_CANDIDATE/agent.py", skipCheck: true },

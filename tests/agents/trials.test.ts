@@ -72,7 +72,7 @@ describe("an agent on a task with a workspace", () => {
 
 describe("replay", () => {
   test("a trial that waited at its cap pays for no call twice, though its output holds times", async () => {
-    const usage = { input: 10_000, output: 0 };
+    const usage = { input: 9_999, output: 1 };
     const project = await agentProject((request) => ({ ...tenCalls(request, TIMES), usage }));
     const { client, requests } = project;
     const { branch } = await project.benchmark({ maxTokens: 61_000, skipCheck: true });
@@ -174,7 +174,7 @@ describe("replay", () => {
 
   test("fifty calls at once stay under the cap, and those that were paid for are kept across the wait", async () => {
     const code = `${ASK} Promise.all(Array.from({ length: 50 }, (_, at) => chat("part " + at)));`;
-    const project = await agentProject(() => ({ text: "Yes.", usage: { input: 1_000, output: 0 } }), withCode(code));
+    const project = await agentProject(() => ({ text: "Yes.", usage: { input: 999, output: 1 } }), withCode(code));
     const { client, requests } = project;
     const { branch } = await project.benchmark({ maxTokens: 20_000, skipCheck: true });
     expect(branch.status).toBe("waiting");

@@ -41,6 +41,7 @@ test.for([
   ["gives no usage", { usage: null }],
   ["leaves out the output count", { wireUsage: { prompt_tokens: 10 } }],
   ["gives a negative count", { wireUsage: { prompt_tokens: 10, completion_tokens: -4000 } }],
+  ["counts no output for its text", { text: "Hello", wireUsage: { prompt_tokens: 10, completion_tokens: 0 } }],
 ])("when a server %s, each call's worst case is spent and the run waits at its cap", async ([_, reply], context) => {
   const { baseUrl, requests } = await modelServer(() => reply);
   const model = { id: "openai/m", baseUrl, price: PRICE };
