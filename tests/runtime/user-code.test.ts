@@ -39,6 +39,36 @@ test("a caught error keeps its class through a replay, also a package's, so the 
   expect(Object.keys((await stateAt(done.headCheckpointId)).steps)).toEqual(["backorder", "close"]);
 });
 
+test("so do the errors inside it, one with a socket, and those of a subclass wherever that is declared", async (context) => {
+  const flow = `import { defineWorkflow } from "meta-harness"; import { Gone } from "sdk"; import { Problem } from "./problem.ts";
+    class OutOfStock extends Problem {}
+    const prompt = "Say which class in extends Base, and which class 2b extends it.";
+    const socket = { close() {} };
+    export default defineWorkflow(async (_, ctx) => {
+      class Local extends OutOfStock {}
+      const caught = (error) => ctx.step("call", () => Promise.reject(error)).catch((thrown) => thrown);
+      const wrapping = (cause, fields) => Object.assign(new Error("wrapped", { cause }), fields);
+      const seen = {
+        subclass: await caught(new OutOfStock()),
+        local: await caught(new Local()),
+        cause: (await caught(wrapping(wrapping(new OutOfStock())))).cause.cause,
+        member: (await caught(new AggregateError([new Error(), new OutOfStock()]))).errors[1],
+        field: (await caught(wrapping(undefined, { lastError: new OutOfStock() }))).lastError,
+        socket: (await caught(new AggregateError([Object.assign(new OutOfStock(), { socket })]))).errors?.[0],
+        other: (await caught(wrapping(new Problem()))).cause,
+      };
+      const theirs = await caught(new Gone());
+      await ctx.ask("close");
+      return [theirs instanceof Gone, ...Object.keys(seen).filter((where) => seen[where] instanceof OutOfStock)];
+    });`;
+  const { run, drive, client } = await withFile(context, "sqlite", flow, {
+    "problem.ts": "export class Problem extends Error {}",
+    "node_modules/sdk/index.js": "class Fault extends Error {}; class Gone extends Fault {}; exports.Gone = Gone;",
+  });
+  const done = await drive(client.answer((await run()).branchId, true));
+  expect(done.error ?? done.result).toEqual([true, "subclass", "local", "cause", "member", "field", "socket"]);
+});
+
 describe.each(STORES)("an answer with an update, on %s", (store) => {
   const ASK = "chain({ pay: ({ amount, log }) => ({ log: [[interrupt(1), interrupt(2), amount, log.length]] }) })";
 

@@ -2,6 +2,7 @@
 // the module report its error classes, so that a stored error can get its class back.
 import { dirname, extname } from "node:path";
 import { pathToFileURL } from "node:url";
+import { Script } from "node:vm";
 import { init, parse } from "es-module-lexer";
 import { build, type Loader, type Plugin, transform } from "esbuild";
 
@@ -12,8 +13,8 @@ const COMPUTED_ARGUMENT = /\(\s*(?:[\w$.]+\s*\)|["'][@\w][^"'\n]*["']\s*\+|`(?!\
 const MAY_COMPUTE_REQUIRE = new RegExp(`(?<![\\w$.])require\\s*${COMPUTED_ARGUMENT}`);
 const REQUIRE_TO_BUNDLE = new RegExp(`__requireHere(?!${COMPUTED_ARGUMENT})`, "g");
 const QUOTED_NAME = /["'`]((?:@[\w.-]+\/)?\w[\w.-]*(?:\/[\w./-]+)?)["'`]/g;
-const ERROR_CLASS =
-  /(?:\bclass\s+([\w$]+)(?:<[^{]*?>)?|([\w$]+)\s*=\s*class(?:\s+[\w$]+)?)\s+extends\s+[\w$.]*(?:Error|Exception|Failure)/g;
+const SUBCLASS = /(?:\bclass\s+([\w$]+)(?:<[^{]*?>)?|([\w$]+)\s*=\s*class(?:\s+[\w$]+)?)\s+extends\s+([\w$.]*)/g;
+const ERROR_NAME = /Error|Exception|Failure/;
 const LANGSMITH_RUN_TREES = /node_modules\/langsmith\/.*run_trees\.[cm]?js$/;
 const LOADERS: Record<string, Loader> = { ".ts": "ts", ".mts": "ts", ".cts": "ts", ".tsx": "tsx", ".jsx": "jsx" };
 
@@ -61,11 +62,28 @@ async function withNamedImports(
     }`;
 }
 
-/** A name that is not declared at the module's top level is passed over when it runs. */
+/** What looked like a class may be a property, such as `exports.default`, or words in a prompt. */
+function isVariableName(name: string): boolean {
+  try {
+    return Boolean(new Script(`"use strict"; async () => { let ${name}; }`));
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * A name that is no error, or is not declared at the module's top level, is passed over when it runs. A class that is
+ * reported stays in the bundle even if it is unused, so of a package's only those that look like errors are.
+ */
 function errorReports(path: string, text: string): string {
-  const names = new Set([...text.matchAll(ERROR_CLASS)].map((match) => match[1] ?? match[2]));
-  names.delete("default");
+  const isOwn = !path.includes("/node_modules/");
+  const names = new Set<string>();
+  for (const [, declared, assigned = "", parent = ""] of text.matchAll(SUBCLASS)) {
+    const name = declared ?? assigned;
+    if (isOwn || names.has(parent) || ERROR_NAME.test(`${name} ${parent}`)) names.add(name);
+  }
   return [...names]
+    .filter(isVariableName)
     .map((name) => `\n;try { __metaHarnessHost.addErrorClass(${JSON.stringify(path)}, ${name}); } catch {}`)
     .join("");
 }

@@ -1,28 +1,20 @@
-import { InputError, MetaHarnessError, messageOf } from "../../base/errors.ts";
+import { InputError } from "../../base/errors.ts";
 import { withoutSecrets } from "../../base/secrets.ts";
 import type { StateTree } from "../../store/values/state-tree.ts";
 import type { ErrorClasses } from "../ports.ts";
-import { isStorable, plainData } from "./plain-data.ts";
+import { plainData } from "./plain-data.ts";
+import { classNameOf, type InnerClass, innerClassesOf, restoreClass, storablePartOf } from "./stored-errors.ts";
 
 interface Retry {
   attempt: number;
   at: number;
 }
 
-const MOST_CAUSES = 3;
-const AREAS = ["steps", "calls", "failures", "classes", "order", "retries", "timers", "history"];
-const OWN_ERRORS: ErrorClasses = new Map(Object.entries({ MetaHarnessError, InputError }));
+const FAILURE_AREAS = ["failures", "classes", "innerClasses"];
+const AREAS = ["steps", "calls", ...FAILURE_AREAS, "order", "retries", "timers", "history"];
 
 /** The runtime's own calls, whose keys start with "#", stay out of the `steps` that users see. */
 const areaOf = (key: string): string => (key.startsWith("#") ? "calls" : "steps");
-
-/** An SDK's error often holds a socket or a request, beside the `status` or `code` that a workflow decides by. */
-function storablePartOf(error: unknown, depth = 0): Error {
-  const { name, cause, ...fields } = error as Error;
-  const kept = Object.fromEntries(Object.entries(fields).filter(([, value]) => isStorable(value)));
-  const because = cause instanceof Error && depth < MOST_CAUSES ? { cause: storablePartOf(cause, depth + 1) } : {};
-  return Object.assign(new Error(messageOf(error), because), kept, { name });
-}
 
 /** A step workflow's state: its input and the outcome of each call, in the order in which they came. */
 export class StepState {
@@ -115,9 +107,9 @@ export class StepState {
 
   recordFailure(key: string, thrown: unknown): void {
     const error = withoutSecrets(thrown);
-    const [name] =
-      [...OWN_ERRORS, ...this.errorClasses].find(([, type]) => type === (error as Error | null)?.constructor) ?? [];
+    const [name, inner] = [classNameOf(error, this.errorClasses), innerClassesOf(error, this.errorClasses)];
     if (name !== undefined) this.tree.set(["classes", key], name);
+    if (inner.length > 0) this.tree.set(["innerClasses", key], inner);
     try {
       this.tree.set(["failures", key], error);
     } catch {
@@ -142,7 +134,7 @@ export class StepState {
     const causes = [error, (error as Error | undefined)?.cause];
     for (const [key, thrown] of this.errors) {
       if (!this.unhandled.has(key) && !causes.includes(thrown)) continue;
-      for (const area of ["failures", "classes"]) this.tree.remove([area, key]);
+      for (const area of FAILURE_AREAS) this.tree.remove([area, key]);
       StepState.releaseHistory(this.tree);
     }
   }
@@ -163,11 +155,12 @@ export class StepState {
     this.tree.set(["timers", key], wakeAt);
   }
 
-  /** With the class that it had, so that `instanceof` decides as it did. */
+  /** With the classes that it had, so that `instanceof` decides as it did. */
   private storedFailure(key: string): unknown {
     const [error, name = ""] = [this.tree.get(["failures", key]), this.tree.get<string>(["classes", key])];
-    const type = OWN_ERRORS.get(name) ?? this.errorClasses.get(name);
-    return type && error instanceof Error ? Object.setPrototypeOf(error, type.prototype) : error;
+    const classes: InnerClass[] = [[[], name], ...(this.tree.get<InnerClass[]>(["innerClasses", key]) ?? [])];
+    for (const each of classes) restoreClass(error, each, this.errorClasses);
+    return error;
   }
 
   private append(key: string): void {
