@@ -118,6 +118,16 @@ test("a bad update, checkpoint or answer is refused, and leaves the thread as it
   expect(await client.threads.getHistory(thread, { before: { configurable: before.checkpoint } })).toHaveLength(2);
 });
 
+test("a run's result names only the questions that are still open", async () => {
+  const thread = await newThread();
+  const asks = async (payload) => (await client.runs.wait(thread, "nested", payload)).__interrupt__;
+  const both = await asks({ input: {} });
+  const [beside, inner] = [true, false].map((wanted) => both.find(({ value }) => (value === "beside?") === wanted));
+  expect(await asks({ command: { resume: { [beside.id]: "yes" } } })).toEqual([inner]);
+  expect(await asks({ command: { resume: "yes" } })).toMatchObject([{ value: { ask: 2 } }]);
+  expect(await asks({ command: { resume: "yes" } })).toBeUndefined();
+});
+
 test("what no store could hold is refused with its cause", async () => {
   const context = JSON.parse("[".repeat(501) + "]".repeat(501));
   await expect(client.assistants.create({ graphId: "chat", context })).rejects.toThrow(/HTTP 400.*nested/);

@@ -109,7 +109,9 @@ export class ServedTurn {
 
   async ending(config: RunnableConfig): Promise<Ending> {
     const { values, next, tasks } = await this.graph.getState(config);
-    const interrupts = tasks.flatMap((task) => task.interrupts);
+    // A task that has its answer and has finished still lists the question, while others of its step wait.
+    const open = new Set(this.thread.questions().map(({ id }) => id));
+    const interrupts = tasks.flatMap((task) => task.interrupts).filter(({ id }) => open.has(id));
     // A task that has taken one answer and asks again counts as written, so `next` misses it.
     if (next.length === 0 && interrupts.length === 0) return { result: values };
     return { result: { ...values, __interrupt__: interrupts }, next: this.thread.next };
