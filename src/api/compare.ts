@@ -1,3 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
+import type { BenchmarkInput } from "../benchmark/settings.ts";
+import { evaluatorOf } from "../evaluators/index.ts";
 import { sideOf } from "../gate/gate.ts";
 import { pickByName, readOutcomeTable } from "../gate/outcome-table.ts";
 import { checkAlpha, DEFAULT_ALPHA } from "../gate/plan.ts";
@@ -17,6 +20,12 @@ function asSide({ name, trials, candidate }: TrialSet): Side {
   return { name, outcomes, fixture: candidate.score.fixture };
 }
 
+async function scoringOf(reader: Reader, { benchmark }: TrialSet): Promise<unknown> {
+  if (benchmark === null) return undefined;
+  const { settings } = (await reader.input(benchmark)) as BenchmarkInput;
+  return evaluatorOf(settings).scoring?.(settings);
+}
+
 async function cautions(reader: Reader, a: TrialSet, b: TrialSet): Promise<string[]> {
   // An import's hashes are made another way.
   const alike = (a.benchmark === null) === (b.benchmark === null);
@@ -25,7 +34,11 @@ async function cautions(reader: Reader, a: TrialSet, b: TrialSet): Promise<strin
     b.trials.filter(({ task, task_hash: hash }) => hash && (hashes.get(task) ?? hash) !== hash).map(({ task }) => task),
   );
   const [modelA, modelB] = [a, b].map(({ trials }) => trials[0]?.model);
+  const [scoringA, scoringB] = [await scoringOf(reader, a), await scoringOf(reader, b)];
   const notes = [
+    Boolean(scoringA && scoringB) &&
+      !isDeepStrictEqual(scoringA, scoringB) &&
+      "The scorers differ too, so the difference may be theirs. Score both sides with one.",
     changed.size > 0 && `${plural(changed.size, "task")} changed between the runs, such as ${[...changed][0]}.`,
     modelA && modelB && modelA !== modelB && `The models differ too: ${modelA} and ${modelB}.`,
     (a.candidate || b.candidate) &&

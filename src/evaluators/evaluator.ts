@@ -183,6 +183,8 @@ export interface Evaluator<Settings extends EvaluatorSettings = EvaluatorSetting
   harnessProblem(blobs: Blobs, harness: string, setup: Setup<Settings>): Promise<string | null>;
   /** The last check before money is spent, such as that the model answers. Throws `InputError`. */
   checkReady?(setup: Setup<Settings>, check: ReadyCheck, context: Preparation): Promise<void>;
+  /** What turns an output into a score, where that is no part of the task. Equal for runs whose scores compare. */
+  scoring?(setup: Setup<Settings>): unknown;
   guide(setup: Setup<Settings>): Promise<Guide>;
   conditions(setup: Setup<Settings>): Conditions;
 

@@ -4,6 +4,7 @@ import { evaluatorOf } from "../evaluators/index.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { checkHeldOutIsHidden } from "./holdout.ts";
 import { storedSettings } from "./read.ts";
+import { allTasks } from "./state.ts";
 
 export async function planSearchFork(state: Record<string, unknown>, { blobs }: { blobs: Blobs }) {
   // A graph's first checkpoint comes before its input is applied.
@@ -16,7 +17,13 @@ export async function planSearchFork(state: Record<string, unknown>, { blobs }: 
     async problemWith(harness: string) {
       // The search keeps its sandbox, so only the files are in question.
       await checkHeldOutIsHidden(blobs, harness, { ...settings, unconfined: true });
-      return harnessProblem(blobs, evaluation, harness);
+      const problem = await harnessProblem(blobs, evaluation, harness);
+      // For other tasks that check is of the tests and the model, which have not changed.
+      if (!problem && settings.tasks[0]?.row) {
+        const check = { harness, tasks: allTasks(settings), heldOut: holdout?.tasks, asksModel: false };
+        await evaluatorOf(evaluation).checkReady?.(evaluation, check, { blobs });
+      }
+      return problem;
     },
   };
 }

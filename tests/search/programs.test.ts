@@ -3,9 +3,11 @@ import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "no
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { compareRuns } from "../../src/api/compare.ts";
 import { exportTraces } from "../../src/api/export-traces.ts";
 import { loopRequest, planLoop } from "../../src/api/loop.ts";
 import { streamOutput } from "../../src/base/output.ts";
+import { planSearchFork } from "../../src/search/fork.ts";
 import { listMemories } from "../../src/search/memory.ts";
 import { readReply } from "../../src/search/proposers/reflect.ts";
 import { findCandidate, readSearch } from "../../src/search/read.ts";
@@ -13,7 +15,7 @@ import { spendByPart, spendLines } from "../../src/search/summary.ts";
 import { toWire } from "../../src/store/wire.ts";
 import { writePage } from "../../src/ui/pages/document.ts";
 import { reportPage } from "../../src/ui/pages/report/page.ts";
-import { listTree } from "../../src/workspace/tree.ts";
+import { buildTree, listTree } from "../../src/workspace/tree.ts";
 import { programProject, refusal, shouted } from "../program/support.ts";
 import { modelServer } from "../support/model-server.ts";
 import { filesIn, jsonLines, manifest, proposerOf, writes } from "./support.ts";
@@ -41,6 +43,25 @@ test.each(["rows.csv", "held.csv"])("a copy of %s alone in the harness is refuse
   const tables = { "rows.csv": rowsOf("one"), "held.csv": rowsOf("another") };
   const { request } = await project({ ...tables, "backup.txt": tables[copied] });
   await expect(request({ proposer: "ask", holdout: "held.csv" })).rejects.toEqual(refusal(/backup.txt holds the rows/));
+});
+
+test("a fork's harness may not hold a copy of the rows either", async () => {
+  const rows = shouted(...WORDS.map((word) => `a question about the ${word}`));
+  const { request } = await project({ "rows.csv": rows });
+  const { draft, input } = await request({ proposer: "ask", holdout: 0.5, detach: true });
+  const harness = await buildTree(draft.blobs, { "backup.csv": rows }, input.harness);
+  const { problemWith } = await planSearchFork(input, draft);
+  await expect(problemWith(harness)).rejects.toEqual(refusal(/backup.csv holds the rows/));
+});
+
+test("compare says when the two sides had different scorers", async () => {
+  const { benchmark, client } = await project();
+  const scored = async (scorer) =>
+    (await benchmark({ program: "main.mjs:run", scorer, limit: 1, skipCheck: true })).branch.runId;
+  const [exact, contains] = [await scored("exact"), await scored("contains")];
+  const notes = async (a, b) => (await compareRuns(client, a, b, 0.05)).notes.join();
+  expect(await notes(exact, contains)).toContain("The scorers differ");
+  expect(await notes(exact, exact)).not.toContain("The scorers differ");
 });
 
 test("a run's report, archive, traces and saved JSON are no part of the next harness", async () => {

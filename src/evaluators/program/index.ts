@@ -59,5 +59,6 @@ export const programEvaluator: Evaluator<ProgramSettings> = {
   checkReady: checkProgram,
   guide: async (setup) => ({ text: guideOf(setup) }),
   conditions: conditionsOf,
+  scoring: ({ evaluator: { scorer } }) => ({ ...scorer, paths: null, file: null, cwd: null }),
   runner: { open: async (input) => openRowRunner(input), batched: true, metered: true },
 };
