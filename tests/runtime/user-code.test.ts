@@ -112,6 +112,21 @@ describe.each(STORES)("moving to new code, on %s", (store) => {
     expect((await drive(client.answer(second.branchId, "two"))).result.log).toEqual(["new one", "new two"]);
   });
 
+  test("a graph that a node calls by hand fails without its waiting node, and goes on once that is back", async (context) => {
+    const calling = (ask) =>
+      graphFile(`chain({ outer: async () => {
+        const { log } = await chain({ ${ask}: () => ({ log: [interrupt("?")] }) }).compile().invoke({});
+        return { log: [...log, "after"] };
+      } })`);
+    const { run, drive, client, file } = await withFile(context, store, calling("ask"));
+    await run({}, { thread: "ada" });
+    writeFileSync(file, calling("renamed"));
+    await resumeOn(client, "ada", file);
+    expect((await drive(client.answer("ada", "yes"))).error).toContain('next node "ask" is not in this code');
+    writeFileSync(file, calling("ask"));
+    expect((await drive(resumeOn(client, "ada", file))).result.log).toEqual(["yes", "after"]);
+  });
+
   test("a failed step workflow gets a successor on the new code, with its committed steps", async (context) => {
     const flow = (body) => `import { defineWorkflow } from "meta-harness";
       export default defineWorkflow(async (_, ctx) => [await ctx.step("a", Math.random), await ctx.step("b", ${body})]);`;

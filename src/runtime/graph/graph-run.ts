@@ -24,11 +24,20 @@ import { amend } from "./amend.ts";
 import { BranchThread } from "./branch-thread.ts";
 import { Checkpointer } from "./checkpointer.ts";
 import { type Amendment, ROOT, type Values } from "./graph-state.ts";
-import { type Graph, isUntracked, type Loop, type LoopHooks, runSettings, taskIdOf, watchLoops } from "./internals.ts";
+import {
+  type Graph,
+  isResuming,
+  isUntracked,
+  type Loop,
+  type LoopHooks,
+  runSettings,
+  taskIdOf,
+  watchLoops,
+} from "./internals.ts";
 import { ItemStore } from "./item-store.ts";
 import { Questions } from "./questions.ts";
 import { nodeKeyOf, noteCaller, ToolKeys } from "./task-keys.ts";
-import { checkNextNodes, configOf, stateKeysOf, stopsOf, type Topology, topologyOf } from "./topology.ts";
+import { checkNextNodes, checkNodesOf, configOf, stateKeysOf, stopsOf, type Topology, topologyOf } from "./topology.ts";
 
 watchLoops(Pregel);
 
@@ -190,6 +199,8 @@ class GraphRun {
   private watch(loop: Loop): LoopHooks {
     const { branch, thread } = this;
     const { namespace, graph } = loop;
+    if (namespace !== ROOT && isResuming(loop.config) && thread.state.isLive(namespace))
+      checkNodesOf(graph, thread.state.nextOf(namespace));
     noteCaller(loop);
     if (namespace !== ROOT && (loop.interruptBefore?.length || loop.interruptAfter?.length))
       this.guarded.set(namespace, loop);

@@ -36,6 +36,9 @@ export const isUntracked = (graph: Graph, key: string): boolean =>
 export const taskIdOf = (config: RunnableConfig | undefined): string | undefined =>
   config?.configurable?.__pregel_task_id;
 
+/** Whether a subgraph goes on from its checkpoint, if it has one. */
+export const isResuming = (config: RunnableConfig): boolean => config.configurable?.__pregel_resuming === true;
+
 /** Has a subgraph take its input, though the graph around it is resuming. */
 export function startAfresh(config: RunnableConfig): void {
   delete config.configurable?.__pregel_resuming;

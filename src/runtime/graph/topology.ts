@@ -63,18 +63,22 @@ export const stateKeysOf = ({ graphs }: Topology): Record<string, string[]> =>
   Object.fromEntries([...graphs].map(([path, graph]) => [path, Object.keys(graph.channels).filter(isStateKey)]));
 
 /** LangGraph would find nothing to run, and report success. */
+export function checkNodesOf(graph: Graph, next: readonly string[]): void {
+  const missing = next.find((node) => node !== START && !Object.hasOwn(graph.nodes, node));
+  if (missing === undefined) return;
+  const nodes = Object.keys(graph.nodes).filter((node) => node !== START);
+  throw new InputError(
+    "workflow_mismatch",
+    `The checkpoint's next node "${missing}" is not in this code, whose nodes are: ${nodes.join(", ")}. ` +
+      "Keep the old name, or fork from an earlier checkpoint.",
+  );
+}
+
+/** A graph that a node calls by hand is known only once it is called, and is checked then. */
 export function checkNextNodes(topology: Topology, state: GraphState): void {
   for (const namespace of state.namespaces()) {
     const graph = graphAt(topology, namespace);
-    const missing =
-      graph && state.nextOf(namespace).find((node) => node !== START && !Object.hasOwn(graph.nodes, node));
-    if (!graph || missing === undefined) continue;
-    const nodes = Object.keys(graph.nodes).filter((node) => node !== START);
-    throw new InputError(
-      "workflow_mismatch",
-      `The checkpoint's next node "${missing}" is not in this code, whose nodes are: ${nodes.join(", ")}. ` +
-        "Keep the old name, or fork from an earlier checkpoint.",
-    );
+    if (graph) checkNodesOf(graph, state.nextOf(namespace));
   }
 }
 
