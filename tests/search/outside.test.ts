@@ -92,6 +92,27 @@ test("held-out tasks are refused under another name, or inside the harness of th
   await expect(request({ ...GATED, holdout: "agent/held.jsonl" })).resolves.toBeDefined();
 });
 
+const inFolder = (id, word) => ({ [`${id}/task.json`]: JSON.stringify({ id, word }), [`${id}/tests/run.sh`]: "true" });
+
+test.for([
+  ["the id in its task.json changed", inFolder("elm", "elm"), inFolder("other", "elm"), inFolder("fir", "fir")],
+  ["another editor's line ends", { "elm.txt": "a\nb\n" }, { "other.txt": "\ufeffa\r\nb\r\n" }, { "fir.txt": "a\n" }],
+  [
+    "inner keys in another order",
+    { "elm.json": '{"ask": [{"a": 1, "b": 2}]}' },
+    { "other.json": '{"ask": [{"b": 2, "a": 1}]}' },
+    { "fir.json": '{"ask": [{"a": 2, "b": 1}]}' },
+  ],
+])("a held-out copy of a search task is refused with %s", async ([, original, copy, different]) => {
+  const under = (folder, files) => Object.entries(files).map(([path, text]) => [`${folder}/${path}`, text]);
+  const files = [...under("seen", original), ...under("unseen", { ...different, ...copy })];
+  const { request } = await project(Object.fromEntries(files));
+
+  await expect(request({ ...GATED, tasks: "seen", holdout: "unseen" })).rejects.toEqual(
+    refusal(/"other" is also.*as "elm"/),
+  );
+});
+
 test("a fork's harness is stored without the held-out tasks", async () => {
   const { search, client } = await project();
   const { branch } = await search(GATED);
