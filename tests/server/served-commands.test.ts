@@ -6,7 +6,8 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { resumeOn } from "../../src/api/move.ts";
 import { startWorkflow } from "../../src/api/start-workflow.ts";
-import { prune } from "../../src/runtime/client/prune.ts";
+import { prunable, prune } from "../../src/runtime/client/prune.ts";
+import { sql } from "../../src/store/sql.ts";
 import { POSTGRES_URL, STORES } from "../support/databases.ts";
 import { needs } from "../support/needs.ts";
 import { ourServer, sdk } from "./apps.ts";
@@ -120,4 +121,19 @@ test("an item that must not be embedded is refused, not embedded", async () => {
     expect(await refusal(ada.store.putItem(["ada"], "diary", { text: "private" }, { index }))).toBe(501);
   await ada.store.putItem(["ada"], "note", { text: "public" });
   expect((await ada.store.searchItems(["ada"], { query: "any" })).items).toMatchObject([{ key: "note" }]);
+});
+
+test.for(STORES)("on %s, pruning by age spares a thread that waits for an answer", async (store, context) => {
+  needs(context, store === "sqlite" || POSTGRES_URL, "Postgres");
+  const own = await ourServer(store);
+  onTestFinished(() => own.close());
+  const { threads, runs } = sdk(own.url);
+  const [asking, idle] = [(await threads.create()).thread_id, (await threads.create()).thread_id];
+  await runs.wait(asking, "approve", { input: {} });
+  await runs.wait(idle, "steps", { input: {} });
+  await own.client.store.write(function* () {
+    yield sql`UPDATE branches SET ended_at = 0`;
+  });
+
+  expect(await prunable(own.client.store, { olderThanMs: 1_000 })).toMatchObject([{ name: idle }]);
 });

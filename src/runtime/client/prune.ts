@@ -1,5 +1,6 @@
 import { InputError } from "../../base/errors.ts";
 import {
+  type EndedRun,
   endedRuns,
   removeAbandoned,
   removeRun,
@@ -7,6 +8,7 @@ import {
   sweepBlobs,
   unheldBlobs,
 } from "../../store/operations/prune.ts";
+import { interruptedRuns } from "../../store/operations/threads.ts";
 import type { Store } from "../../store/store.ts";
 
 export interface PruneRequest {
@@ -42,7 +44,10 @@ export async function prunable(store: Store, { runs, olderThanMs }: PruneRequest
     }
     named.add(id);
   }
-  const chosen = ended.filter((run) => (runs ? named.has(run.id) : !run.is_thread || olderThanMs !== undefined));
+  // A served thread's turn ends at a question, yet the thread waits as a branch does.
+  const asking = new Set(runs || olderThanMs === undefined ? [] : await store.read(interruptedRuns));
+  const isIdle = (run: EndedRun): boolean => !run.is_thread || (olderThanMs !== undefined && !asking.has(run.id));
+  const chosen = ended.filter((run) => (runs ? named.has(run.id) : isIdle(run)));
   return chosen.map(({ id, name }) => ({ id, name }));
 }
 

@@ -131,6 +131,11 @@ export function* countThreads(query: ThreadQuery): Tx<number> {
   return (yield select("count(*) AS total", ...conditionsOf(query)))[0]?.total as number;
 }
 
+/** The runs of the threads that wait for an answer. */
+export function* interruptedRuns(): Tx<string[]> {
+  return (yield select("run_id", "WHERE status = 'interrupted'", [])).map(({ run_id }) => run_id as string);
+}
+
 /** Cancels what is under way, and removes the thread with its run and with the blobs that no other run holds. */
 export function* deleteThread({ id, run_id }: ThreadRow): Tx<void> {
   yield sql`SELECT id FROM threads WHERE id = ${id} {lock_for_delete}`;
