@@ -121,6 +121,19 @@ describe("what a proposer hands in", () => {
     expect(candidates[1]).toMatchObject({ ...entry, changes: "a; b", parent: "baseline", problem: null });
   });
 
+  test("quoted numbers in a manifest are read, with their signs and units", async () => {
+    const { search } = await workbench();
+    const entry = { name: "good", hypothesis: "More turns.", predicted_delta: "+10%" };
+    const text = JSON.stringify({ candidates: [entry], turns: "3", tokens: "1,200", cost_usd: "$0.25" });
+
+    const { candidates, sessions } = await search(mocked(GOOD + writes("pending_eval.json", text)));
+
+    expect([candidates[1].predicted_delta, sessions[0]]).toMatchObject([
+      0.1,
+      { turns: 3, tokens: 1_200, cost_usd: 0.25 },
+    ]);
+  });
+
   test("edits to earlier candidates and to the history have no effect", async () => {
     const { search, folder } = await workbench();
     const tamper = "for f in candidates/*/source/* candidates/*/*.json *.jsonl *.json; do echo TAMPERED > $f; done\n";
