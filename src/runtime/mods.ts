@@ -7,9 +7,12 @@ import { StepState } from "./steps/step-state.ts";
 
 type Values = Record<string, unknown>;
 
+const LITERAL = /^\s*(true|false|null)\s*$/i;
+
 export function jsonOrText(text: string): unknown {
   try {
-    return parseExactJson(text);
+    // As text, `False` would be truthy, and approve what the user refused.
+    return parseExactJson(LITERAL.test(text) ? text.toLowerCase() : text);
   } catch {
     return text;
   }

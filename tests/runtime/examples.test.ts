@@ -118,6 +118,30 @@ test("bad input gets exit 2 and a line naming the cause, and queues nothing", as
   expect(await json("runs")).toHaveLength(1);
 });
 
+test("a typed False is false, as an answer and as a mod, and is text once quoted", async () => {
+  const files = {
+    "ask.ts": `import { defineWorkflow } from "meta-harness";
+      export default defineWorkflow(async (input, ctx) => ({ input, answer: await ctx.ask("send", "Send it?") }));`,
+  };
+  const { json } = project({ files });
+  await json("run", "ask.ts", "--run-name", "job", "--input", "{}");
+  const fork = await json(
+    "fork",
+    "job@0",
+    "--mod",
+    "input.a=FALSE",
+    "--mod",
+    "input.b=Null",
+    "--mod",
+    "input.c=True story",
+  );
+  expect((await json("answer", "job", "False")).result).toEqual({ input: {}, answer: false });
+  expect((await json("answer", fork.branch_id, '"False"')).result).toEqual({
+    input: { a: false, b: null, c: "True story" },
+    answer: "False",
+  });
+});
+
 test("a step workflow loads no LangGraph", async () => {
   const files = {
     "flow.ts":
