@@ -34,6 +34,7 @@ export const CASES = {
   "chat, SqliteSaver": ["peers/langgraph", "chat", "sqlite", "once"],
   "profile, counter, SQLite": ["work/ours", "counterProfile", "sqlite", "once"],
   "profile, counter, Postgres": ["work/ours", "counterProfile", "postgres", "once"],
+  "profile, 32 threads, SQLite": ["work/ours", "threadsProfile", "sqlite", "once"],
   "profile, transcript, SQLite": ["work/ours", "transcriptProfile", "sqlite", "once"],
   "profile, transcript, Postgres": ["work/ours", "transcriptProfile", "postgres", "once"],
   startup: ["work/startup", "startup", "sqlite", "once"],

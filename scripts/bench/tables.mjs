@@ -81,6 +81,7 @@ const profile = grid(
   {
     "Counter, SQLite": "profile, counter, SQLite",
     "Counter, Postgres": "profile, counter, Postgres",
+    "Counter in 32 threads, SQLite": "profile, 32 threads, SQLite",
     "Transcript, SQLite": "profile, transcript, SQLite",
     "Transcript, Postgres": "profile, transcript, Postgres",
   },

@@ -36,7 +36,7 @@ async function rate(db, target, inputOf, steps) {
 export const counter = (db) => rate(db, `${file("graphs.mjs")}:counter`, (limit) => ({ n: 0, limit }), COUNTER_STEPS);
 export const steps = (db) => rate(db, STEPS, (count) => count, WORKFLOW_STEPS);
 
-export async function threads(db) {
+async function allThreads(db, measure) {
   const client = connect({ db });
   const target = `${file("graphs.mjs")}:counter`;
   async function all(limit) {
@@ -44,9 +44,17 @@ export async function threads(db) {
     await client.work({ concurrency: THREADS.count, exitWhenIdle: true });
   }
   await all(10);
-  const took = await seconds(() => all(THREADS.steps));
+  const measured = await measure(() => all(THREADS.steps));
   if ((await client.runs()).some(({ status }) => status !== "completed")) throw new Error("a thread did not complete");
-  return { perSecond: (THREADS.count * THREADS.steps) / took };
+  return measured;
+}
+
+export const threads = async (db) => ({ perSecond: (THREADS.count * THREADS.steps) / (await allThreads(db, seconds)) });
+
+/** For 1,000 steps, as the other profiles are. */
+export async function threadsProfile(db) {
+  const spent = Object.entries(await allThreads(db, profile));
+  return Object.fromEntries(spent.map(([owner, ms]) => [owner, (ms * 1000) / (THREADS.count * THREADS.steps)]));
 }
 
 export async function chat(db) {
