@@ -1,5 +1,7 @@
 // The checks that come before any work is queued. Bad input is an `InputError`.
-import type { Preparation, SetupRequest, TaskRequest } from "../evaluators/evaluator.ts";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Preparation, Setup, SetupRequest, TaskRequest } from "../evaluators/evaluator.ts";
 import { evaluatorOf, resolveSetup } from "../evaluators/index.ts";
 import type { Blobs } from "../store/blobs.ts";
 import type { SpendCap } from "../store/records.ts";
@@ -23,14 +25,22 @@ export const runLimits = (request: EvaluationRequest): SpendCap & { maxRunning: 
   maxRunning: request.concurrency ?? DEFAULT_CONCURRENCY,
 });
 
+function taskPathsOf({ tasks }: EvaluationRequest, setup: Setup, base?: EvaluationSettings): string[] | undefined {
+  if (base) return base.taskPaths && [...new Set([...base.taskPaths, ...(base.heldOutPaths ?? [])])];
+  const source = tasks ?? evaluatorOf(setup).defaultTasksPath?.();
+  return source && existsSync(source) ? [resolve(source)] : undefined;
+}
+
 /** What the request leaves open comes from `base`, an earlier benchmark's settings, or else is the default. */
 export async function resolveSettings(
   request: EvaluationRequest,
   context: Preparation,
   base?: EvaluationSettings,
 ): Promise<EvaluationSettings> {
+  const setup = await resolveSetup(request, context, base);
   return {
-    ...(await resolveSetup(request, context, base)),
+    ...setup,
+    taskPaths: taskPathsOf(request, setup, base),
     trials: request.trials ?? base?.trials ?? 1,
     maxUnscored: request.maxUnscored ?? base?.maxUnscored ?? 0.05,
     prefixReuse: request.prefixReuse ?? true,

@@ -18,6 +18,8 @@ export interface EvaluationSettings extends Setup {
   prefixReuse: boolean;
   /** Into how many branches rows are divided, at least. */
   concurrency?: number;
+  /** Where the tasks were read from, if that is known, so that a later run on them can hide the place. */
+  taskPaths?: string[];
 }
 
 /** Every tree and page that it names is in the run's blobs. */

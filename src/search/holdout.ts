@@ -17,7 +17,6 @@ import { listTree, readEntry } from "../workspace/tree.ts";
 import type { Holdout, SearchSettings } from "./state.ts";
 
 interface HoldoutRequest {
-  tasks?: string;
   /** A path, or a share of the tasks: `0.3` or `30%`. */
   holdout?: string;
   holdoutSeed?: number;
@@ -138,9 +137,8 @@ export async function resolveHoldout(
   if (split) for (const task of heldOut) identities.delete(task);
   else refuseOverlap(identities, await identitiesOf(heldOut));
 
-  const source = split ? (request.tasks ?? evaluator.defaultTasksPath?.()) : request.holdout;
   const { alpha, looks, gateTrials = evaluation.trials } = request;
   const plan = planGate({ tasks: heldOut.length, trials: gateTrials, alpha, looks });
-  const paths = source && existsSync(source) ? [resolve(source)] : [];
+  const paths = split ? (evaluation.taskPaths ?? []) : existsSync(request.holdout) ? [resolve(request.holdout)] : [];
   return { tasks: [...identities.keys()], holdout: { tasks: heldOut, plan, split, paths } };
 }

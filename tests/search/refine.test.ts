@@ -2,9 +2,11 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { refineRequest } from "../../src/api/refine.ts";
+import { canHidePaths } from "../../src/sandbox/program.ts";
 import { eventually, project } from "../support/cli.ts";
 import { evaluation } from "../support/evaluation.ts";
 import { writeFiles } from "../support/folders.ts";
+import { needs } from "../support/needs.ts";
 import { fixtureTasks, HELD_OUT_TASKS, lettersGame, PLANTED, SEARCH_TASKS, workbench } from "../support/refinement.ts";
 import { bash, times } from "../support/traces.ts";
 
@@ -108,6 +110,17 @@ describe("with an outside evaluator", () => {
     const source = await search({ ...evaluating, proposer, budget: 0 });
     const { result } = await refine(source.runId, { holdout });
     expect(result).toMatchObject({ outcome: "rejected", promoted: null, looks: [{ verdict: { verdict: "reject" } }] });
+  });
+
+  test("a share that is held out of an earlier run's tasks is hidden from the proposer", async (context) => {
+    needs(context, canHidePaths(), "bubblewrap");
+    const { search, refine } = await workbench();
+    const { evaluating, proposer, holdout: tasks, at } = lettersGame();
+    const source = await search({ ...evaluating, tasks, proposer, budget: 0 });
+    const looks = `command:cat ${tasks} ${evaluating.tasks} > ${at("found")}`;
+    const { result } = await refine(source.runId, { holdout: "0.5", alpha: 0.2, proposer: looks });
+    expect(readFileSync(at("found"), "utf8")).toBe(readFileSync(evaluating.tasks, "utf8"));
+    expect(result.holdout_isolated).toBe(true);
   });
 
   test("an import's traces guide the proposer, but not those of held-out tasks", async () => {

@@ -2,7 +2,6 @@ import { accessSync, constants } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../base/errors.ts";
-import { evaluatorOf } from "../../evaluators/index.ts";
 import { hostBranch } from "../../runtime/branch-context.ts";
 import { bubblewrapProblem } from "../../sandbox/bubblewrap.ts";
 import type { PauseReason } from "../../store/records.ts";
@@ -125,7 +124,7 @@ function isRunnable(program: string): boolean {
 export const claudeProposer: Proposer<{ model: string | null; confinedFrom?: string[] }> = {
   usage: "claude",
 
-  async resolve({ proposerModel: model = null, tasks, sandbox, detach }, { evaluation }) {
+  async resolve({ proposerModel: model = null, sandbox, detach }, { evaluation }) {
     if (!detach && !isRunnable(claudeProgram())) {
       throw new InputError(
         "bad_proposer",
@@ -142,8 +141,7 @@ export const claudeProposer: Proposer<{ model: string | null; confinedFrom?: str
           `Either ${remedies}, or give --sandbox subprocess to let it reach your tasks and keys.`,
       );
     }
-    const source = tasks ?? evaluatorOf(evaluation).defaultTasksPath?.();
-    return { model, confinedFrom: source === undefined ? [] : [resolve(source)] };
+    return { model, confinedFrom: evaluation.taskPaths ?? [] };
   },
 
   async propose(brief, settings) {

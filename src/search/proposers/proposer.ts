@@ -24,7 +24,6 @@ export interface ProposerRequest {
   proposerPrice?: string;
   proposeTimeout?: number;
   skill?: string;
-  tasks?: string;
   sandbox?: SandboxChoice;
   image?: string;
   maxCost?: number;
