@@ -20,6 +20,8 @@ export interface ModelSpec {
   reasoningEffort?: string;
   /** The limit on a reply whose request names none. */
   maxOutputTokens?: number;
+  /** How long a reply is expected to be. It only raises the default limit, which a server can still lower. */
+  replyTokens?: number;
 }
 
 export const isFixtureModel = (model: ModelSpec): boolean => model.id === "scripted";

@@ -69,7 +69,7 @@ function renamingLimit(sending: Sending): Sending {
   return { ...sending, chosen, body: { ...body, max_completion_tokens: body.max_completion_tokens ?? max_tokens } };
 }
 
-/** The request with half the limit, if that limit was only our guess at what a model that reasons may write. */
+/** The request with half the limit, if that limit was only our guess at what the model may write. */
 function withLowerLimit(sending: Sending): Sending | undefined {
   const { api, body, chosen, model } = sending;
   const field = api.limitFields.find((name) => Number(body[name]) > USUAL_OUTPUT_LIMIT && !chosen.includes(name));

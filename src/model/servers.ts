@@ -47,5 +47,7 @@ export function serverOf(model: ModelSpec): Server {
  */
 export function outputLimitOf(model: ModelSpec): number {
   const reasons = serverOf(model).reasons || (model.reasoningEffort ?? "none") !== "none";
-  return model.maxOutputTokens ?? (reasons ? REASONING_OUTPUT_LIMIT : USUAL_OUTPUT_LIMIT);
+  return (
+    model.maxOutputTokens ?? Math.max(reasons ? REASONING_OUTPUT_LIMIT : USUAL_OUTPUT_LIMIT, model.replyTokens ?? 0)
+  );
 }

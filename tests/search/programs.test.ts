@@ -266,6 +266,21 @@ describe("with a model", () => {
     expect(readFileSync(join(folder, "runs/s/iterations/2/prompt.md"), "utf8")).toContain(prompts[1]);
     expect(existsSync(join(folder, "runs/ask"))).toBe(false);
   });
+
+  test.for([
+    ["reflect", "m", 0, 4_096],
+    ["reflect", "m", 50_000, 20_020],
+    ["model", "m", 0, 8_192],
+    ["model", "m-reasoning", 0, 32_000],
+  ])(
+    "%s on the model %s, with %i bytes more to edit, may reply with %i tokens",
+    async ([proposer, id, bytes, limit]) => {
+      const { baseUrl, requests } = await modelServer(() => ({ text: "Nothing." }));
+      const { search } = await project({ "prompt.txt": "a".repeat(bytes) });
+      await search({ proposer, proposerModel: `openai/${id}`, proposerBaseUrl: baseUrl, limit: 1 });
+      expect(requests.at(-1).body.max_tokens).toBe(limit);
+    },
+  );
 });
 
 test.for([

@@ -9,7 +9,10 @@ import { asTrace } from "../score.ts";
 import { proposerSandbox } from "./isolation.ts";
 import { checkProposerModel, MANIFEST_FILE, type Proposer, resolveProposerModel } from "./proposer.ts";
 
-// Traces are long and a harness is written in one call, so both limits are above those of a trial.
+// A harness is written in one call.
+const REPLY_TOKENS = 8_192;
+
+// Traces are long, so a tool's result may be longer than in a trial.
 const PROPOSER_HARNESS = `import { defineHarness } from "meta-harness";
 
 const LIMIT = 24000;
@@ -18,7 +21,6 @@ export default defineHarness({
   systemPrompt: "You improve the code around a fixed model. All that you need is in your working folder. Use relative paths.",
   maxActTurns: 80,
   maxVerifyRetries: 2,
-  callModel: (request, context) => context.model({ ...request, maxOutputTokens: 8192 }),
   formatToolResult(_name, result) {
     const text = Object.entries(result).map(([field, value]) => \`\${field}: \${typeof value === "string" ? value : JSON.stringify(value)}\`).join("\\n");
     return text.length > LIMIT ? \`\${text.slice(0, LIMIT)}\\n[cut here: ask for less at a time]\` : text;
@@ -42,7 +44,7 @@ export const modelProposer: Proposer<{ model: ModelSpec; sandbox: SandboxSpec }>
     const { sandbox, isolated } = await proposerSandbox(settings.sandbox, heldOutPaths);
     const input: AgentInput = {
       harness: await buildTree(host.blobs, { "harness.ts": PROPOSER_HARNESS }),
-      model,
+      model: { ...model, replyTokens: REPLY_TOKENS },
       assignment: { instruction: prompt, testCommand: `cat ${MANIFEST_FILE}`, timeLimitMs: timeoutMs },
     };
     await host.spawn(key, "solve", input, { workspace: folder, sandbox });

@@ -22,6 +22,8 @@ import {
 } from "./proposer.ts";
 
 const MAX_EDITABLE_BYTES = 64 * 1024;
+// Low for code and for most languages, which leaves the files room to grow.
+const BYTES_PER_TOKEN = 2.5;
 const FAILURES_SHOWN = 5;
 const ATTEMPTS_SHOWN = 5;
 const FIELD_CHARACTERS = 600;
@@ -31,6 +33,9 @@ const INSTRUCTION =
   "that would also help on other inputs. Do not copy these inputs or their answers into the files.";
 
 type Files = Map<string, { content: string; mode: number }>;
+
+const sizeOf = (files: Files): number =>
+  [...files.values()].reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
 
 async function editableText(blobs: BlobReader, harness: string, editable: string[] | null): Promise<Files> {
   const isEditable = editableMatcher(editable);
@@ -131,7 +136,7 @@ export const reflectProposer: Proposer<{ model: ModelSpec }> = {
 
   async resolve(request, { evaluation, blobs, harness, editable }) {
     const files = await editableText(blobs, harness, editable);
-    const bytes = [...files.values()].reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
+    const bytes = sizeOf(files);
     if (files.size === 0 || bytes > MAX_EDITABLE_BYTES) {
       throw new InputError(
         "bad_proposer",
@@ -153,7 +158,8 @@ export const reflectProposer: Proposer<{ model: ModelSpec }> = {
     const limit = AbortSignal.timeout(timeoutMs);
     const { reserve, pause, progress } = host;
     const caller = { reserve, pause, progress, signal: AbortSignal.any([host.signal, limit]) };
-    const answer = await callModel(caller, { model }, { system, messages: [{ role: "user", content }] }).catch(
+    const options = { model: { ...model, replyTokens: Math.ceil(sizeOf(files) / BYTES_PER_TOKEN) } };
+    const answer = await callModel(caller, options, { system, messages: [{ role: "user", content }] }).catch(
       (error) => {
         if (!limit.aborted || isSuspension(error)) throw error;
       },
