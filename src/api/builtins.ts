@@ -9,6 +9,8 @@ export interface ForkPlan {
   /** Paths that are never part of the new harness. */
   leftOut?: readonly string[];
   problemWith?(harness: string): Promise<string | null>;
+  /** It has no isolating sandbox, which `auto` allows only while no model has written anything. */
+  unisolated?: boolean;
   /** Said before any fork. */
   warning?: string;
 }

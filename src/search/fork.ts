@@ -14,6 +14,7 @@ export async function planSearchFork(state: Record<string, unknown>, { blobs }: 
   const { leftOut = [] } = evaluatorOf(evaluation).layout(evaluation);
   return {
     leftOut: [...leftOut, ...(holdout?.paths ?? []), "meta-harness.toml"],
+    unisolated: evaluation.sandbox.mode === "subprocess" && !settings.unconfined && !settings.fixture,
     async problemWith(harness: string) {
       // The search keeps its sandbox, so only the files are in question.
       await checkHeldOutIsHidden(blobs, harness, { ...settings, unconfined: true });

@@ -99,12 +99,15 @@ test("there the starter project runs, but not on a real model or with a harness 
   await json("loop", "--mock-bench", "--budget", "1", "--proposer", proposer, "--run-name", "s");
 
   const [starter, ...refused] = await Promise.all([
-    json("benchmark", "--limit", "1"),
+    json("benchmark", "--limit", "1", "--run-name", "b"),
     cli("benchmark", "--model", "openai/any", "--base-url", (await modelServer()).baseUrl),
     cli("benchmark", "--harness", "s/new"),
   ]);
 
   expect(starter).toMatchObject({ unscored: 0, sandbox: "subprocess", fixture: true });
+  const trial = (await json("branches", "b")).at(-1).branch_id;
+  refused.push(await cli("fork", `${trial}@1`, "--harness", "s/new"));
+  expect((await cli("fork", `${trial}@1`, "--harness", "harness", "--detach")).exitCode).toBe(0);
   for (const each of refused) {
     expect(each).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/^.*needs an isolating sandbox.*\n.*$/) });
   }
