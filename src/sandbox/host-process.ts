@@ -19,7 +19,7 @@ export interface ProcessRow {
 /** "" for a process that has ended or is another user's. */
 export function readProc(pid: number, file: string): string {
   try {
-    return readFileSync(`/proc/${pid}/${file}`, "latin1");
+    return readFileSync(`/proc/${pid}/${file}`, "utf8");
   } catch {
     return "";
   }

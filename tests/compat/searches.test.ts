@@ -20,7 +20,8 @@ const TRACES = JSON.parse(unzipped("traces.json.gz"));
 
 async function open(context, store, { empty = false } = {}) {
   const db = await freshDatabase(context, store);
-  if (!empty && store === "sqlite") new Sqlite(db).exec(unzipped("sqlite.sql.gz")).close();
+  if (!empty && store === "sqlite")
+    new Sqlite(db).exec(`PRAGMA synchronous = OFF; ${unzipped("sqlite.sql.gz")}`).close();
   else if (!empty) await postgresQuery(db, unzipped("postgres.sql.gz"));
   const [folder, before] = [tempFolder(), process.cwd()];
   process.chdir(folder);

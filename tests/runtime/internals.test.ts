@@ -68,7 +68,7 @@ test.for([
     "a+b:c",
   ],
 ])("LangGraph writes to the channel %s", async ([name, build, rest = ""]) => {
-  expect(await channelsWritten(build())).toContain(internals[name] + rest);
+  expect(await channelsWritten(build())).toContain(Reflect.get(internals, name) + rest);
 });
 
 test("the functional API's channels, and an untracked one, are known by their names", () => {
