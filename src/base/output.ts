@@ -7,7 +7,6 @@ import {
   mkdirSync,
   openSync,
   readdirSync,
-  readSync,
   realpathSync,
   renameSync,
   rmSync,
@@ -17,6 +16,7 @@ import {
 import { basename, dirname, join } from "node:path";
 import type { Writable } from "node:stream";
 import { InputError, MetaHarnessError, messageOf } from "./errors.ts";
+import { headOf } from "./file-head.ts";
 import { hashOf } from "./hash.ts";
 
 export interface OutputOptions {
@@ -30,18 +30,7 @@ export interface OutputOptions {
 export const OUR_PAGE =
   /^<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta http-equiv="Content-Security-Policy" content="default-src (&#39;|')none(&#39;|'); img-src data:; style-src /;
 
-const HEAD_BYTES = 4096;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-
-export function headOf(path: string): Buffer {
-  const file = openSync(path, "r");
-  try {
-    const head = Buffer.alloc(HEAD_BYTES);
-    return head.subarray(0, readSync(file, head));
-  } finally {
-    closeSync(file);
-  }
-}
 
 function cannotWrite(path: string, cause: unknown): unknown {
   if (cause instanceof MetaHarnessError || !(cause as NodeJS.ErrnoException).syscall) return cause;

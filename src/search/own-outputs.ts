@@ -2,7 +2,8 @@
 // current folder, which is often the harness's, so they are known by how they begin and kept out of it.
 import { join } from "node:path";
 import { constants, gunzipSync } from "node:zlib";
-import { headOf, OUR_PAGE } from "../base/output.ts";
+import { headOf, isGzip } from "../base/file-head.ts";
+import { OUR_PAGE } from "../base/output.ts";
 import { FORMAT } from "../store/archive/format.ts";
 import type { BlobReader } from "../store/blobs.ts";
 import { listTree } from "../workspace/tree.ts";
@@ -17,8 +18,7 @@ const BEGINNINGS = [
 function isOwnOutput(path: string): boolean {
   try {
     const head = headOf(path);
-    const isGzip = head[0] === 0x1f && head[1] === 0x8b;
-    const text = String(isGzip ? gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }) : head);
+    const text = String(isGzip(head) ? gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH }) : head);
     return BEGINNINGS.some((beginning) => beginning.test(text));
   } catch {
     return false;

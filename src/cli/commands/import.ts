@@ -1,5 +1,6 @@
-import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { Command } from "commander";
+import { headOf, isGzip } from "../../base/file-head.ts";
 import { formatScore } from "../../benchmark/score.ts";
 import { toWire } from "../../store/wire.ts";
 import { oneLine } from "../../ui/output.ts";
@@ -46,14 +47,6 @@ async function importLogs(cli: Cli, path: string, runName: string | undefined): 
   cli.output.next("detect", run.name);
 }
 
-function isGzipped(path: string): boolean {
-  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
-  const [file, magic] = [openSync(path, "r"), Buffer.alloc(2)];
-  readSync(file, magic);
-  closeSync(file);
-  return magic.toString("hex") === "1f8b";
-}
-
 async function importArchive(cli: Cli, path: string, runName: string | undefined): Promise<void> {
   const client = await cli.client();
   const summary = await client.importArchive(createReadStream(path), runName);
@@ -73,6 +66,7 @@ export const importCommand = new Command("import")
   .option("--run-name <name>", "a name for the new run")
   .action(
     action(async (cli, path: string, { runName }: { runName?: string }) => {
-      await (isGzipped(path) ? importArchive : importLogs)(cli, path, runName);
+      const isArchive = statSync(path, { throwIfNoEntry: false })?.isFile() && isGzip(headOf(path));
+      await (isArchive ? importArchive : importLogs)(cli, path, runName);
     }),
   );
