@@ -27,6 +27,10 @@ export interface BranchInput {
   streamModes?: readonly string[];
 }
 
+/** A fork of a served turn has its parent's input, but runs as any other graph does. */
+export const isServedTurn = (branch: { parent_id: string | null }, input: BranchInput): boolean =>
+  branch.parent_id === null && "served" in input;
+
 /** Raise the number when bundles stored from then on could not be loaded by earlier workers. */
 export const USER_CODE = "code@1";
 const MAX_NAME_LENGTH = 100;

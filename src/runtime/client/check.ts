@@ -7,6 +7,7 @@ import { childOf } from "../../store/values/json.ts";
 import { Packer } from "../../store/values/pack.ts";
 import { StateTree } from "../../store/values/state-tree.ts";
 import { chunksOf, readFolder } from "../../workspace/format.ts";
+import { isServedTurn } from "../definition.ts";
 import { GraphState, ROOT } from "../graph/graph-state.ts";
 import type { StoreReader } from "./reader.ts";
 
@@ -60,7 +61,7 @@ async function checkRun(reader: StoreReader, runId: string): Promise<Finding[]> 
   for (const branch of await store.read(completedEarly, runId)) {
     await expect("I3", branch.id, async () => {
       // A served turn that stops at an interrupt completes, and the next turn answers it.
-      if ("served" in (await reader.inputOf(branch)) && branch.parent_id === null) return;
+      if (isServedTurn(branch, await reader.inputOf(branch))) return;
       const tree = new StateTree(new Packer(String), await store.read(loadState, runId, branch.head_id));
       const due = new GraphState(tree).nextOf(ROOT);
       if (due.length === 0) return;

@@ -5,7 +5,7 @@ import { Command, Send } from "@langchain/langgraph";
 import { MetaHarnessError } from "../../base/errors.ts";
 import { discardTurn } from "../../store/operations/turns.ts";
 import type { ClaimedBranch } from "../claimed-branch.ts";
-import type { BranchInput } from "../definition.ts";
+import { type BranchInput, isServedTurn } from "../definition.ts";
 import type { BranchThread } from "../graph/branch-thread.ts";
 import type { Values } from "../graph/graph-state.ts";
 import { breakpoints, checkNextNodes, type Graph, type Topology } from "../graph/topology.ts";
@@ -47,9 +47,8 @@ export interface ServedInput extends BranchInput {
   served: ServedRequest;
 }
 
-/** A fork has its parent's input, and runs as any other graph does. */
 export const servedRequestOf = ({ row, input }: ClaimedBranch): ServedRequest | undefined =>
-  row.parent_id === null ? (input as Partial<ServedInput>).served : undefined;
+  isServedTurn(row, input) ? (input as ServedInput).served : undefined;
 
 /** What a turn without input found when it began. After a crash it must answer and pass these, and no later ones. */
 interface Start {
