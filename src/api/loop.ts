@@ -23,11 +23,11 @@ import { storeHarness } from "../search/resolve-harness.ts";
 import { startingCandidate } from "../search/route.ts";
 import { reusedScore } from "../search/score.ts";
 import {
-  allTasks,
   type ProposerSettings,
   SEARCH_WORKFLOW,
   type SearchSettings,
   type SearchState,
+  tasksToCheck,
 } from "../search/state.ts";
 import { LOOP_FIELDS, type LoopSpec, MAX_BUDGET, type SearchSpec, STEERING_FIELDS } from "./loop-spec.ts";
 import { parseSpec } from "./parse-spec.ts";
@@ -153,7 +153,7 @@ export async function requestOf(
   if (!spec.detach && !settings.fixture) {
     await evaluatorOf(evaluation).checkReady?.(
       evaluation,
-      { harness: state.harness, tasks: allTasks(settings), heldOut: settings.holdout?.tasks, asksModel: true },
+      { harness: state.harness, ...tasksToCheck(settings), asksModel: true },
       { ...surroundings, blobs: draft.blobs },
     );
   }

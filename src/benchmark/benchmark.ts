@@ -161,7 +161,9 @@ async function raceOn(input: BenchmarkInput, collected: readonly Collected[]): P
 export const benchmark = defineWorkflow(async (input: BenchmarkInput, context): Promise<StoredBenchmark> => {
   const { settings, tasks, parent, harness } = input;
   if (input.unchecked && harness !== null)
-    await context.step("check", async () => checkOnWorker(settings, harness, await unpaged(hostBranch().blobs, tasks)));
+    await context.step("check", async () =>
+      checkOnWorker(settings, { harness, tasks: await unpaged(hostBranch().blobs, tasks) }),
+    );
   const forkable = "pages" in tasks ? [tasks.first] : tasks;
   const reuses = parent !== undefined && settings.prefixReuse && forkable.some((task) => isForkable(settings, task));
   const parents = new Map(reuses ? await context.step("parent", () => parentTrials(parent)) : []);

@@ -4,7 +4,7 @@ import { evaluatorOf } from "../evaluators/index.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { checkHeldOutIsHidden } from "./holdout.ts";
 import { storedSettings } from "./read.ts";
-import { allTasks } from "./state.ts";
+import { tasksToCheck } from "./state.ts";
 
 export async function planSearchFork(state: Record<string, unknown>, { blobs }: { blobs: Blobs }) {
   // A graph's first checkpoint comes before its input is applied.
@@ -21,7 +21,7 @@ export async function planSearchFork(state: Record<string, unknown>, { blobs }: 
       const problem = await harnessProblem(blobs, evaluation, harness);
       // For other tasks that check is of the tests and the model, which have not changed.
       if (!problem && settings.tasks[0]?.row) {
-        const check = { harness, tasks: allTasks(settings), heldOut: holdout?.tasks, asksModel: false };
+        const check = { harness, ...tasksToCheck(settings), asksModel: false };
         await evaluatorOf(evaluation).checkReady?.(evaluation, check, { blobs });
       }
       return problem;

@@ -18,12 +18,12 @@ import { conclusionOf } from "./refine/account.ts";
 import { diagnose } from "./refine/diagnose.ts";
 import { bestOf, incumbentOf, mayPropose, nextStage, type Stage, startingCandidate, startOf } from "./route.ts";
 import { benchmarkAll, waitIfAllCrashed } from "./score.ts";
-import { allTasks, FULL_EVAL_TRIALS, isRefinement, type SearchState } from "./state.ts";
+import { FULL_EVAL_TRIALS, isRefinement, type SearchState, tasksToCheck } from "./state.ts";
 import { refreshView } from "./view.ts";
 
 const start: SearchNode = async ({ harness }, settings) => {
   const { tasks, holdout, evaluation, unchecked } = settings;
-  if (unchecked) await checkOnWorker(evaluation, harness, allTasks(settings), holdout?.tasks);
+  if (unchecked) await checkOnWorker(evaluation, { harness, ...tasksToCheck(settings) });
   await refreshView();
   announce("search_started", { tasks: tasks.length, gate: holdout?.plan ?? null });
   return {};

@@ -192,4 +192,8 @@ export interface SearchSettings extends Partial<RefineSettings> {
   runsFolder: string | null;
 }
 
-export const allTasks = ({ tasks, holdout }: SearchSettings): Task[] => [...tasks, ...(holdout?.tasks ?? [])];
+/** What the check of a search's set-up covers: all its tasks, and which of them are held out. */
+export const tasksToCheck = ({ tasks, holdout }: SearchSettings): { tasks: Task[]; heldOut?: Task[] } => ({
+  tasks: [...tasks, ...(holdout?.tasks ?? [])],
+  heldOut: holdout?.tasks,
+});
