@@ -217,7 +217,9 @@ test("a fork's name as a thread gives that fork's next turn, and is refused if s
 test("LangSmith gets the graph's traces, and those of the project's own client, before the process ends", async () => {
   let received = "";
   const server = createServer(async (request, response) => {
-    received += await text(request);
+    // Read first: the two processes may send at once.
+    const body = await text(request);
+    received += body;
     response.writeHead(200, { "content-type": "application/json" }).end("{}");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
